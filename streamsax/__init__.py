@@ -1,0 +1,50 @@
+"""Streaming SAX: live sensor frames in, symbols out."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from streamsax.core.alphabet import MISSING, letters
+from streamsax.core.errors import StreamsaxError
+
+if TYPE_CHECKING:
+    from streamsax.core.batch import mindist, paa, sax, znorm
+    from streamsax.core.symbolizer import Symbolizer
+    from streamsax.stream import Stream
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "MISSING",
+    "Stream",
+    "StreamsaxError",
+    "Symbolizer",
+    "letters",
+    "mindist",
+    "paa",
+    "sax",
+    "znorm",
+]
+
+# Loaded on first use, since numba alone takes a third of a second to import.
+_HOMES = {
+    "Stream": "stream",
+    "Symbolizer": "core.symbolizer",
+    "mindist": "core.batch",
+    "paa": "core.batch",
+    "sax": "core.batch",
+    "znorm": "core.batch",
+}
+_SUBMODULES = ("client", "plot", "river", "spark")
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return import_module(f"streamsax.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'streamsax' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"streamsax.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_SUBMODULES]

@@ -1,0 +1,4 @@
+from streamsax.cli import main
+
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -1,0 +1,46 @@
+"""The ``streamsax`` command: one small module a command, loaded only when it is run.
+
+A command's module has ``configure(parser)`` and ``run(arguments)``, and leaves heavy imports to ``run``.
+"""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from streamsax import StreamsaxError, __version__
+from streamsax.cli.terminal import printable
+
+COMMANDS = {
+    "demo": "run the service, a producer and a subscriber in one",
+    "serve": "take frames from producers and stream symbols to subscribers",
+    "watch": "show a service's symbols in the terminal",
+    "streams": "list, reset or delete a running service's streams",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(prog="streamsax", description="Live sensor frames in, symbols out.")
+    parser.add_argument("--version", action="version", version=f"streamsax {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
+        if words[:1] == [name]:
+            module = import_module(f"streamsax.cli.{name}")
+            module.configure(command)
+            command.set_defaults(run=module.run)
+    arguments = parser.parse_args(words or ["--help"])
+    try:
+        arguments.run(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader, such as head, has all that it wants. Python would complain as it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (StreamsaxError, OSError) as error:
+        print(f"streamsax: {printable(str(error))}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0

@@ -1,0 +1,1 @@
+"""What can be done with symbols: words, matches, anomalies, motifs and classification."""

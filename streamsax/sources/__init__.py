@@ -1,0 +1,1 @@
+"""Files, pipes, LSL and synthetic EEG: each yields frames."""
