@@ -60,3 +60,8 @@ def inline(function: Function) -> Function:
     dispatcher: Any = helper(function)
     dispatcher.targetoptions["forceinline"] = True
     return cast(Function, dispatcher)
+
+
+def expanded(function: Function) -> Function:
+    """A helper that returns views of arrays. Its body joins its caller's, to count references as that does."""
+    return cast(Function, numba.njit(inline="always")(function))

@@ -1,0 +1,155 @@
+"""A deterministic quantile sketch that forgets, in fixed space.
+
+Means gather in a block. A closed block is sorted, and evenly spaced order statistics of it join one sorted
+list of weighted points. Each point carries its generation, and a generation leaves whole. When the list
+is full, light neighbours of one generation merge. Ranks decide everything, so an outlier counts as one
+high value, however high it is.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from streamsax.core.arrays import Floats
+from streamsax.core.jit import helper, inline
+from streamsax.core.sorting import ranked, sort
+
+BLOCK = 256
+CAPACITY = 320
+GENERATIONS = 16
+
+SKETCH = np.dtype(
+    [
+        ("block", "<f8", BLOCK),
+        ("values", "<f8", CAPACITY),
+        ("tags", "<i8", CAPACITY),  # weight * GENERATIONS + generation
+        ("filled", "<i8"),
+        ("size", "<i8"),
+        ("weight", "<i8"),
+        ("blocks", "<i8"),
+    ]
+)
+Sketch = Any
+
+_STEADY_SIZE = 288
+_WIDEST_STRIDE = 16
+_GOLDEN = 0.6180339887498949
+
+
+@inline
+def _weight(tag: int) -> int:
+    return tag >> 4
+
+
+@inline
+def _generation(tag: int) -> int:
+    return tag & (GENERATIONS - 1)
+
+
+@helper
+def close_block(sketch: Sketch, generation: int) -> None:
+    """Move the block's means into the list."""
+    filled = sketch.filled
+    stride = 1
+    while stride < _WIDEST_STRIDE and stride * _STEADY_SIZE < sketch.weight + filled:
+        stride *= 2
+    fresh = (filled + stride - 1) // stride
+    if sketch.size + fresh > CAPACITY:
+        _thin(sketch, min(CAPACITY - fresh, CAPACITY * 4 // 5))
+    depth = sort(sketch.block, filled)
+    # Each block is sampled at another offset, or all their points would bunch at the same few ranks.
+    phase = sketch.blocks * _GOLDEN + 0.5
+    phase -= np.floor(phase)
+    values, tags = sketch.values, sketch.tags
+    old = sketch.size - 1
+    for point in range(fresh - 1, -1, -1):
+        weight = min(stride, filled - point * stride)
+        value = ranked(sketch.block, depth, point * stride + int(phase * weight))
+        while old >= 0 and values[np.uint64(old)] > value:
+            source, target = np.uint64(old), np.uint64(old + point + 1)
+            values[target], tags[target] = values[source], tags[source]
+            old -= 1
+        values[old + point + 1], tags[old + point + 1] = value, weight * GENERATIONS + generation
+    sketch.size += fresh
+    sketch.weight += filled
+    sketch.blocks += 1
+    sketch.filled = 0
+
+
+@helper
+def _thin(sketch: Sketch, size: int) -> None:
+    """Merge neighbours of one generation into their centroid, lightest first, until ``size`` are left."""
+    values, tags = sketch.values, sketch.tags
+    limit = sketch.weight // size + 1
+    while sketch.size > size:
+        kept = 0
+        for point in range(sketch.size):
+            value, tag = values[point], tags[point]
+            place = kept - 1
+            while place >= 0 and _generation(tags[place]) != _generation(tag):
+                place -= 1
+            if place >= 0 and _weight(tags[place]) + _weight(tag) <= limit:
+                merged = tags[place] + _weight(tag) * GENERATIONS
+                value = _between(values[place], value, _weight(tag) / _weight(merged))
+                tag = merged
+                while place + 1 < kept and values[place + 1] < value:
+                    values[place], tags[place] = values[place + 1], tags[place + 1]
+                    place += 1
+            else:
+                place = kept
+                kept += 1
+            values[place], tags[place] = value, tag
+        sketch.size = kept
+        limit += limit // 4 + 1
+
+
+@helper
+def forget(sketch: Sketch, generation: int) -> None:
+    values, tags = sketch.values, sketch.tags
+    kept = np.uint64(0)
+    weight = 0
+    for point in range(sketch.size):
+        value, tag = values[point], tags[point]
+        values[kept], tags[kept] = value, tag
+        stays = _generation(tag) != generation
+        kept += np.uint64(stays)
+        weight += _weight(tag) * stays
+    sketch.size, sketch.weight = kept, weight
+
+
+@inline
+def _between(low: float, high: float, share: float) -> float:
+    # Halved, since the difference of two finite values can overflow.
+    return min(low + (high / 2 - low / 2) * share * 2, high)
+
+
+@helper
+def read_quantiles(sketch: Sketch, shares: Floats, quantiles: Floats) -> None:
+    """Quantiles of the list at rising shares. A point stands at the middle of the ranks that it covers."""
+    values, tags = sketch.values, sketch.tags
+    point, last = 0, sketch.size - 1
+    # Ranks are doubled, to keep the middles whole.
+    before = rank = _weight(tags[0])
+    for index in range(len(shares)):
+        wanted = shares[index] * 2 * sketch.weight
+        whole = int(wanted)
+        while point < last and rank <= whole:
+            before = rank
+            rank += _weight(tags[np.uint64(point)]) + _weight(tags[np.uint64(point + 1)])
+            point += 1
+        if point == 0 or rank <= wanted:
+            quantiles[index] = values[point]
+        else:
+            quantiles[index] = _between(values[point - 1], values[point], (wanted - before) / (rank - before))
+
+
+def is_sound(sketches: Sketch) -> bool:
+    """Whether kernels can trust these sketches, read from bytes, to keep them in bounds."""
+    size, filled, blocks = sketches["size"], sketches["filled"], sketches["blocks"]
+    used = np.arange(CAPACITY) < size[:, None]
+    weights = np.where(used, sketches["tags"] // GENERATIONS, 1)
+    return bool(
+        ((size >= 0) & (size <= CAPACITY) & (filled >= 0) & (filled < BLOCK) & (blocks >= 0)).all()
+        and ((weights > 0) & (weights < 2**52)).all()
+        and ((weights * used).sum(axis=1) == sketches["weight"]).all()
+    )
