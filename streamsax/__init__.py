@@ -9,6 +9,10 @@ from streamsax.core.errors import StreamsaxError
 if TYPE_CHECKING:
     from streamsax.core.batch import mindist, paa, sax, znorm
     from streamsax.core.symbolizer import Symbolizer
+    from streamsax.patterns.discords import discords
+    from streamsax.patterns.motifs import motifs
+    from streamsax.patterns.runs import reduce_words
+    from streamsax.patterns.words import Words, words
     from streamsax.stream import Stream
 
 __version__ = "0.1.0"
@@ -18,10 +22,15 @@ __all__ = [
     "Stream",
     "StreamsaxError",
     "Symbolizer",
+    "Words",
+    "discords",
     "letters",
     "mindist",
+    "motifs",
     "paa",
+    "reduce_words",
     "sax",
+    "words",
     "znorm",
 ]
 
@@ -29,9 +38,14 @@ __all__ = [
 _HOMES = {
     "Stream": "stream",
     "Symbolizer": "core.symbolizer",
+    "Words": "patterns.words",
+    "discords": "patterns.discords",
     "mindist": "core.batch",
+    "motifs": "patterns.motifs",
     "paa": "core.batch",
+    "reduce_words": "patterns.runs",
     "sax": "core.batch",
+    "words": "patterns.words",
     "znorm": "core.batch",
 }
 _SUBMODULES = ("client", "plot", "river", "spark")

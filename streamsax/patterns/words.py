@@ -1,0 +1,138 @@
+"""Classic sliding-window SAX: each window is z-normalised by itself, and spelled as a word."""
+
+from functools import lru_cache
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from streamsax.core import checks, state
+from streamsax.core.alphabet import normal_cuts
+from streamsax.core.arrays import Bytes, Floats, Ints, as_frames, as_numbers, pieces
+from streamsax.core.errors import InputError, SettingError
+from streamsax.core.quantize import padded
+from streamsax.core.settings import check_setting, checked
+from streamsax.patterns.sliding import FIELDS, FILLED, SAMPLE, slide
+
+MAX_WINDOW = 10**7
+"""Of ``window`` times ``channels``: each takes 96 bytes."""
+
+_SIZE = checks.count(1, MAX_WINDOW)
+
+
+class Words:
+    """Spells each sliding window of a signal as its last frame arrives.
+
+    >>> spell = Words(window=3, length=3, alphabet=3)
+    >>> spell.push([0, 0, 1, 0]).tolist()
+    [[0, 0, 2], [0, 2, 0]]
+    >>> spell.push(0).tolist(), spell.count
+    ([[2, 0, 0]], 3)
+
+    Word ``i`` starts at frame ``i * step``. Given ``channels``, it takes ``(n, channels)`` frames and
+    returns ``(words, channels, length)``.
+    """
+
+    def __init__(
+        self, window: int, length: int, alphabet: int, step: int = 1, channels: int | None = None
+    ) -> None:
+        self.window: int = checked("window", _SIZE, window)
+        self.length: int = checked("length", _SIZE, length)
+        self.alphabet: int = check_setting("alphabet", alphabet)
+        self.step: int = checked("step", _SIZE, step)
+        self.channels = None if channels is None else len(check_setting("channels", channels))
+        width = self.channels or 1
+        if self.length > self.window:
+            raise SettingError(f"length must be at most window, {self.window}, not {self.length}")
+        if self.window * width > MAX_WINDOW:
+            raise SettingError(f"window must be at most {MAX_WINDOW // width:,} for {width} channels")
+        self._plan = _plan(self.window, self.length, self.alphabet)
+        self._tables = np.zeros((width, 2 * self.window, FIELDS))
+        self._marks = np.zeros((width, 2), np.int64)
+        self.frames = 0
+        """How many have been pushed."""
+
+    @property
+    def count(self) -> int:
+        """How many words have been returned."""
+        return self._words_in(self.frames)
+
+    def _words_in(self, frames: int) -> int:
+        return max(0, (frames - self.window) // self.step + 1)
+
+    def push(self, frames: ArrayLike) -> Bytes:
+        """Take samples, or one. Returns ``(words finished, length)`` symbols."""
+        width = len(self._tables)
+        frames = as_frames(frames, width)
+        before = self.count
+        words = np.empty((self._words_in(self.frames + len(frames)) - before, width, self.length), np.uint8)
+        for piece in pieces(frames):
+            done = self.count
+            due = self.window - 1 + done * self.step - self.frames
+            slide(self._tables, self._marks, piece, *self._plan, due, self.step, words[done - before :])
+            self.frames += len(piece)
+        return words if self.channels else words[:, 0]
+
+    def restart(self) -> None:
+        """Forget all frames, so that no window spans a break in the signal."""
+        self._marks[:] = self.frames = 0
+
+    def save(self) -> state.State:
+        filled = self._marks[:, FILLED]
+        return {"frames": self.frames, "filled": filled, "samples": self._tables[:, : filled.max(), SAMPLE]}
+
+    def load(self, saved: state.State) -> None:
+        """The sums follow from the samples that the tables held, so they are taken again."""
+        self.restart()
+        self.frames, width = int(saved["frames"]), len(self._tables)
+        filled, samples = saved["filled"].astype(np.int64), saved["samples"].astype(np.float64)
+        state.require(filled.shape == (width,) and samples.shape == (width, filled.max()), "a window is cut")
+        state.require(0 <= self.frames < 2**62 and filled.max() < 2 * self.window, "a window is overfull")
+        state.require(np.minimum(filled, self.window) == min(self.frames, self.window), "a window is cut")
+        no_words = np.empty((0, 1, self.length), np.uint8)
+        for channel in range(width):
+            own, held = slice(channel, channel + 1), samples[channel, : filled[channel]].reshape(-1, 1)
+            slide(self._tables[own], self._marks[own], held, *self._plan, -1, 1, no_words)
+
+    def _settings(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("window", "length", "alphabet", "step", "channels")}
+
+    def to_bytes(self) -> bytes:
+        """All the state, versioned and checksummed."""
+        return state.pack("Words", {"settings": self._settings(), **self.save()})
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        with state.unpack("Words", data) as saved:
+            again = cls(**saved["settings"])
+            again.load(saved)
+        return again
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.from_bytes, (self.to_bytes(),)
+
+    def __repr__(self) -> str:
+        return f"Words({', '.join(f'{name}={value}' for name, value in self._settings().items())})"
+
+
+@lru_cache(32)
+def _plan(window: int, length: int, alphabet: int) -> tuple[Ints, Floats, Floats, int]:
+    edges, shares = np.divmod(np.arange(length + 1) * window, length)
+    return edges, shares.astype(np.float64), padded(normal_cuts(alphabet)), alphabet
+
+
+def words(x: ArrayLike, window: int, length: int, alphabet: int, step: int = 1) -> Bytes:
+    """The word of every ``step``-th window of ``x``, as ``(words, length)`` symbols.
+
+    >>> from streamsax import letters
+    >>> [letters(word) for word in words([0, 0, 1, 0, 0, 0], 3, 3, 3)]
+    ['aac', 'aca', 'caa', 'bbb']
+
+    ``(frames, channels)`` gives ``(words, channels, length)``.
+    """
+    series = as_numbers(x, "x")
+    if series.ndim not in (1, 2):
+        raise InputError(f"x must be 1-D or (frames, channels), but has shape {series.shape}")
+    if checked("window", _SIZE, window) > len(series):
+        raise SettingError(f"window must be at most the {len(series)} frames of x, not {window}")
+    return Words(window, length, alphabet, step, series.shape[1] if series.ndim == 2 else None).push(series)
