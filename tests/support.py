@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -33,3 +34,20 @@ def run(*words, **options):
     """Run the streamsax command to its end."""
     options = {"capture_output": True, "text": True, "timeout": 120, **options}
     return subprocess.run([*COMMAND, *map(str, words)], **options)
+
+
+def eye_state():
+    """The 14 channels of the UCI EEG Eye State recording."""
+    return np.loadtxt(shared("data/eeg-eye-state.arff"), delimiter=",", comments="@")[:, :14]
+
+
+def rows_of(events):
+    """{seq: symbols} from events or from wire messages, none of which may repeat a seq."""
+    rows = {}
+    for event in events:
+        if not isinstance(event, dict):
+            event = {"type": event.type, **event.fields()}
+        for seq, row in enumerate(event.get("symbols", []) if event["type"] == "symbols" else []):
+            assert event["seq"] + seq not in rows
+            rows[event["seq"] + seq] = [255 if symbol is None else int(symbol) for symbol in row]
+    return rows

@@ -2,8 +2,8 @@
 
 A channel is born with its first mean, and ages by one with every segment. Its life is divided into
 generations, about eight to a memory, and those into blocks. A segment is judged by the cuts as they
-stand, and cuts move when a block ends: after every segment at first, then after each sixteenth of the
-channel's age, and at least once in 256 segments.
+stand, and cuts move when a block ends: after every segment at first, then about eight times as
+its age doubles, and at least once in 256 segments.
 """
 
 from typing import Any
@@ -13,10 +13,9 @@ import numpy as np
 from streamsax.core.alphabet import MISSING
 from streamsax.core.arrays import Bytes, Floats
 from streamsax.core.jit import helper, inline
-from streamsax.core.lanes import WIDTH
 from streamsax.core.moments import Moments, from_sums, mean_and_std, merged, row_of
 from streamsax.core.quantize import symbol_of
-from streamsax.core.segments import MEAN, RELATIVE_ROUNDING, ROUNDING, SQUARES, WEIGHT
+from streamsax.core.tally import MEAN, RELATIVE_ROUNDING, ROUNDING, SQUARES, WEIGHT
 from streamsax.core.sketch import BLOCK, SKETCH, close_block, forget, read_quantiles
 
 NEVER = 2**62
@@ -55,7 +54,7 @@ Channel = Any
 @inline
 def _block_left(plan: Plan, age: int) -> int:
     length = BLOCK
-    while length > 1 and length * 16 > age:
+    while length > 1 and length * (4 if age < BLOCK else 8) > age:
         length //= 2
     offset: int = age % plan.span
     return min(length - (offset & (length - 1)), int(plan.span) - offset)
@@ -150,20 +149,21 @@ def learn(
     levels: Floats,
     cuts: Floats,
     summaries: Floats,
-    summary_step: int,
+    first_at: int,
+    step: int,
     symbols: Bytes,
     symbol_step: int,
     segments: int,
 ) -> None:
     """Give each of a run of segments its symbol, and then learn from it.
 
-    The flat arrays start at this channel's first entry, and have one every ``step``.
+    The channel's summaries lie ``step`` apart from ``first_at``, and its symbols ``symbol_step`` apart.
     """
     alphabet, noise_floor = plan.alphabet, plan.noise_floor
     block, sums = channel.sketch.block, channel.sums
     row = 0
     while row < segments:
-        if not abs(summaries[row * summary_step]) < np.inf:
+        if not abs(summaries[MEAN, first_at + row * step]) < np.inf:
             symbols[row * symbol_step] = MISSING
             pass_time(plan, channel, levels, cuts, 1)
             row += 1
@@ -171,26 +171,26 @@ def learn(
         if channel.age == 0:
             _be_born(plan, channel, plan.segments + row)
         if channel.sketch.filled == 0:
-            sums[0] = summaries[row * summary_step]
+            sums[0] = summaries[MEAN, first_at + row * step]
         middle = cuts[(alphabet - 2) // 2] / 2 + cuts[(alphabet - 1) // 2] / 2
         origin, weights, total, squares = sums[0], sums[1], sums[2], sums[3]
         first, stop = row, min(segments, row + channel.due)
         slot = channel.sketch.filled - first
         while row < stop:
             # Unsigned, to spare numba's test for a negative index.
-            at = np.uint64(row * summary_step)
-            mean = summaries[at + np.uint64(MEAN * WIDTH)]
+            at = np.uint64(first_at + row * step)
+            mean = summaries[MEAN, at]
             if not abs(mean) < np.inf:
                 break
-            symbol = symbol_of(mean, summaries[at + np.uint64(ROUNDING * WIDTH)], cuts, alphabet)
+            symbol = symbol_of(mean, summaries[ROUNDING, at], cuts, alphabet)
             if noise_floor and abs(mean - middle) < noise_floor:
                 symbol = alphabet // 2
             symbols[np.uint64(row * symbol_step)] = symbol
             block[np.uint64(slot + row)] = mean
-            weight, offset = summaries[at + np.uint64(WEIGHT * WIDTH)], mean - origin
+            weight, offset = summaries[WEIGHT, at], mean - origin
             weights += weight
             total += weight * offset
-            squares += summaries[at + np.uint64(SQUARES * WIDTH)] + weight * offset * offset
+            squares += summaries[SQUARES, at] + weight * offset * offset
             row += 1
         sums[1], sums[2], sums[3] = weights, total, squares
         channel.sketch.filled += row - first

@@ -16,12 +16,8 @@ from streamsax.core.channel import CHANNEL, NEVER, PLAN, UNDECIDED, learn, momen
 from streamsax.core.jit import array_of, expanded, helper, kernel
 from streamsax.core.lanes import WIDTH, groups_of
 from streamsax.core.moments import from_sums, mean_and_std, merged
-from streamsax.core.segments import (
-    MEAN,
-    SUMMARY_SIZE,
-    TALLY_FIELDS,
-    tally_frames,
-)
+from streamsax.core.segments import tally_tile
+from streamsax.core.tally import MEAN, TALLY_FIELDS, new_summaries
 from streamsax.core.settings import Settings
 from streamsax.core.state import require
 
@@ -68,7 +64,7 @@ def _cuts_of(cuts: Floats, levels: Floats, channel: int) -> Floats:
 class Estimators:
     """The buffer, and numpy's views of it."""
 
-    __slots__ = ("buffer", "channels", "cuts", "plan")
+    __slots__ = ("buffer", "channels", "cuts", "plan", "progress")
 
     def __init__(self, settings: Settings) -> None:
         count, alphabet = len(settings.channels), settings.alphabet
@@ -79,8 +75,12 @@ class Estimators:
         self.buffer: Bytes = room[-room.ctypes.data % _LINE :][:size]
         self.buffer[:_PLAN_BYTES].view(PLAN)[0] = _plan_for(settings)
         self.plan, self.channels, _, cuts, levels = parts.py_func(self.buffer, count)  # type: ignore[attr-defined]
-        levels[:] = normal_cuts(alphabet) if settings.cuts == "gaussian" else np.arange(1, alphabet) / alphabet
+        levels[:] = (
+            normal_cuts(alphabet) if settings.cuts == "gaussian" else np.arange(1, alphabet) / alphabet
+        )
         cuts[:] = np.nan
+        self.progress = self.buffer[_PLAN_BYTES - 16 : _PLAN_BYTES].data.cast("q")
+        """The plan's ``segments`` and ``warm_at``, quicker to read than through numpy."""
         self.cuts: Floats = cuts.reshape(count, row)[:, : alphabet - 1]
         if isinstance(settings.cuts, str):
             self.channels["frozen_at"] = UNDECIDED
@@ -105,53 +105,89 @@ def _plan_for(settings: Settings) -> tuple[Any, ...]:
     memory = settings.in_segments("memory") or NEVER
     # A short memory gets fewer generations, as each costs a move of the cuts. So does a long one, since
     # they share the sketch's points.
-    span = max(-(-memory // (8 if memory <= 16384 else 4)), min(memory // 2, 16))
+    span = max(-(-memory // (8 if memory <= 8192 else 2)), min(memory // 2, 16))
     generations = -(-memory // span) + 1
     warm_up = min(memory, 8 * settings.alphabet)
     freeze_after = settings.in_segments("freeze_after") or NEVER
     gaussian = settings.cuts == "gaussian"
-    return settings.alphabet, gaussian, settings.noise_floor, memory, span, generations, warm_up, freeze_after, 0, 0
+    return (
+        settings.alphabet,
+        gaussian,
+        settings.noise_floor,
+        memory,
+        span,
+        generations,
+        warm_up,
+        freeze_after,
+        0,
+        0,
+    )
 
 
 @helper
-def symbolize(buffer: Bytes, summaries: Floats, symbols: Bytes, means: Floats) -> None:
-    """Fill the rows of ``symbols``, and of ``means`` unless it has none, from flat summaries."""
+def symbolize(
+    buffer: Bytes, summaries: Floats, segment_step: int, channel_step: int, symbols: Bytes, means: Floats
+) -> None:
+    """Fill the rows of ``symbols``, and of ``means`` unless it has none, from summaries so far apart."""
     segments, width = symbols.shape
     plan, channels, _, cuts, levels = parts(buffer, width)
-    step = groups_of(width) * SUMMARY_SIZE
-    flat_symbols = symbols.reshape(segments * width)
+    flat = symbols.reshape(segments * width)
     for index in range(width):
-        own = summaries[index // WIDTH * SUMMARY_SIZE + index % WIDTH :]
-        own_cuts = _cuts_of(cuts, levels, index)
-        learn(plan, channels[index], levels, own_cuts, own, step, flat_symbols[index:], width, segments)
+        own_cuts, at = _cuts_of(cuts, levels, index), index * channel_step
+        learn(
+            plan,
+            channels[index],
+            levels,
+            own_cuts,
+            summaries,
+            at,
+            segment_step,
+            flat[index:],
+            width,
+            segments,
+        )
         for row in range(len(means)):
-            means[row, index] = own[row * step + MEAN * WIDTH]
+            means[row, index] = summaries[MEAN, at + row * segment_step]
     plan.segments += segments
 
 
 @kernel(BUFFER, FRAMES, FRAMES, float64, int64, int64, SYMBOLS, TABLE)
 def push_frames(
-    buffer: Bytes, frames: Floats, raw: Floats, gain: float, segment: int, filled: int, symbols: Bytes, means: Floats
-) -> int:
-    """Frames to symbols, a tile of segments at a time, so that summaries never leave the cache.
-
-    Returns the segment at which warming up ends.
-    """
+    buffer: Bytes,
+    frames: Floats,
+    raw: Floats,
+    gain: float,
+    segment: int,
+    filled: int,
+    symbols: Bytes,
+    means: Floats,
+) -> None:
+    """Frames to symbols, a tile of segments at a time, so that summaries never leave the cache."""
     length, width = frames.shape
-    plan, _, tallies, _, _ = parts(buffer, width)
-    groups = groups_of(width)
-    tile = max(32, 128 // groups)
-    room = np.empty(min(tile, len(symbols)) * groups * SUMMARY_SIZE + WIDTH)
-    summaries = room[-(room.ctypes.data // 8) % WIDTH :]
+    tallies = parts(buffer, width)[2]
+    tile = max(64, 256 // groups_of(width))
+    summaries = new_summaries(min(tile, len(symbols)), width)
     position = row = 0
     while position < length:
-        stop = min(length, position + tile * segment - filled)
-        done = tally_frames(frames[position:stop], raw[position:stop], gain, segment, filled, tallies, summaries)
+        taken, done, segment_step, channel_step = tally_tile(
+            frames[position:], raw[position:], gain, segment, filled, tile, tallies, summaries
+        )
         if done:
-            symbolize(buffer, summaries, symbols[row : row + done], means[row : row + done])
-        position, row, filled = stop, row + done, 0
-    warm_at: int = plan.warm_at
-    return warm_at
+            rows = slice(row, row + done)
+            symbolize(buffer, summaries, segment_step, channel_step, symbols[rows], means[rows])
+        position, row, filled = position + taken, row + done, 0
+
+
+@kernel()
+def count_steady(buffer: Bytes, width: int) -> int:
+    plan, channels, _, _, _ = parts(buffer, width)
+    steady = NEVER
+    for channel in channels:
+        if channel.frozen_at == UNDECIDED:
+            return 1
+        if channel.age < channel.frozen_at:
+            steady = min(steady, channel.due, plan.memory - channel.silent)
+    return steady
 
 
 @kernel()

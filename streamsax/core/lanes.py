@@ -89,14 +89,30 @@ def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
 
 
 def _first(builder: Any, count: Any) -> Any:
-    return builder.icmp_signed("<", ir.VectorType(_I64, WIDTH)(list(range(WIDTH))), _broadcast(builder, count))
+    return builder.icmp_signed(
+        "<", ir.VectorType(_I64, WIDTH)(list(range(WIDTH))), _broadcast(builder, count)
+    )
 
 
 def _load_first(builder: Any, data: Any, position: Any, count: Any) -> Any:
-    address, rest = _address(builder, data, position), _VECTOR([float("nan")] * WIDTH)
+    address, rest = _address(builder, data, position), _VECTOR([0.0] * WIDTH)
     return _call(
         builder, "llvm.masked.load.v8f64.p0", _VECTOR, address, _I32(_ALIGNMENT), _first(builder, count), rest
     )
+
+
+def _load_spaced(builder: Any, data: Any, position: Any, step: Any) -> Any:
+    lanes = _VECTOR(ir.Undefined)
+    for lane in range(WIDTH):
+        address = builder.gep(data, [builder.add(position, builder.mul(step, _I64(lane)))])
+        lanes = builder.insert_element(lanes, builder.load(address), _I32(lane))
+    return lanes
+
+
+def _prefetch(builder: Any, data: Any, position: Any) -> None:
+    for_reading, into_second_level, as_data = _I32(0), _I32(2), _I32(1)
+    address = _address(builder, data, position)
+    _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, for_reading, into_second_level, as_data)
 
 
 def _store_first(builder: Any, data: Any, position: Any, count: Any, lanes: Any) -> None:
@@ -121,7 +137,11 @@ load = _primitive(_LANES, lambda b, data, at: b.load(_address(b, data, at), alig
 store = _primitive(types.none, lambda b, data, at, v: b.store(v, _address(b, data, at), align=_ALIGNMENT), 3)
 """``store(array, position, lanes)``"""
 load_first = _primitive(_LANES, _load_first, 3)
-"""``load_first(array, position, count)``: reads at most ``count`` values. Other lanes are NaN."""
+"""``load_first(array, position, count)``: reads at most ``count`` values. Other lanes are 0."""
+load_spaced = _primitive(_LANES, _load_spaced, 3)
+"""``load_spaced(array, position, step)``: values that lie ``step`` apart."""
+prefetch = _primitive(types.none, _prefetch, 2)
+"""``prefetch(array, position)``: a hint, which is harmless past the array's end."""
 store_first = _primitive(types.none, _store_first, 4)
 """``store_first(array, position, count, lanes)``: writes at most ``count`` values."""
 where = _primitive(_LANES, lambda b, mask, yes, no: b.select(mask, _vector(b, yes), _vector(b, no)), 3)

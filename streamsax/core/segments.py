@@ -1,117 +1,139 @@
-"""PAA: samples are tallied, eight channels at a time, and each finished segment leaves a summary.
+"""PAA over counted segments: the order in which frames reach their tallies.
 
-Sums are taken about the segment's first sample, so an offset of 1e9 costs no precision and a constant
-comes out exact. They are added in frame order, so chunking cannot change a bit.
+Lanes usually hold eight channels of one segment. With few channels most would idle, so there they hold
+eight whole segments of one channel. Either way a lane sees the same samples in the same order.
 
-Tallies are ``(groups, TALLY_FIELDS, WIDTH)`` arrays, and summaries ``(segments, groups, 4, WIDTH)``.
+``raw`` is empty, or the frames as they were before filters that amplify their rounding by ``gain``.
 """
-
-import numpy as np
 
 from streamsax.core.arrays import Floats
 from streamsax.core.jit import helper, inline
-from streamsax.core.lanes import WIDTH, Lanes, finite, greater, groups_of, load, load_first, splat, store, where
+from streamsax.core.lanes import WIDTH, Lanes, groups_of, load_first, load_spaced, prefetch, splat
+from streamsax.core.tally import (
+    Tally,
+    added,
+    anchored,
+    blurred,
+    empty_tally,
+    is_anchored,
+    load_tally,
+    relative_rounding,
+    store_tally,
+    summarise,
+)
 
-Tally = tuple[Lanes, Lanes, Lanes, Lanes, Lanes]
-"""The first sample; the weight; and about that sample the sum, the sum of squares, and of magnitudes."""
-TALLY_FIELDS = 5
-
-MEAN, WEIGHT, SQUARES, ROUNDING = range(4)
-"""A summary's fields. SQUARES is about the mean, and ROUNDING bounds the mean's error."""
-SUMMARY_FIELDS = 4
-SUMMARY_SIZE = SUMMARY_FIELDS * WIDTH
-
-RELATIVE_ROUNDING = 4 * float(np.finfo(np.float64).eps)
-
-# Frames read from each group before the next: few enough that wide frames stay in the cache.
+_FEW_CHANNELS = 4
+# Frames read from one group before the next: few enough that wide frames stay in the cache.
 _RUN = 32
+_LOOK_AHEAD = 1024
 
 
 @inline
-def empty_tally() -> Tally:
-    zero = splat(0.0)
-    return zero, zero, zero, zero, zero
+def _read(values: Floats, at: int, width: int, spacing: int) -> Lanes:
+    return load_spaced(values, at, spacing) if spacing else load_first(values, at, width)
 
 
 @inline
-def load_tally(tallies: Floats, group: int) -> Tally:
-    at = group * TALLY_FIELDS * WIDTH
-    return (
-        load(tallies, at),
-        load(tallies, at + WIDTH),
-        load(tallies, at + 2 * WIDTH),
-        load(tallies, at + 3 * WIDTH),
-        load(tallies, at + 4 * WIDTH),
-    )
+def tally_run(
+    tally: Tally,
+    frames: Floats,
+    raw: Floats,
+    gain: float,
+    at: int,
+    run: int,
+    width: int,
+    spacing: int,
+    ahead: int,
+) -> Tally:
+    """Add ``run`` frames from flat position ``at``, while asking for as much memory from ``ahead``."""
+    channels = frames.shape[1]
+    for row in range(run):
+        tally = anchored(tally, _read(frames, at + row * channels, width, spacing))
+        if is_anchored(tally):
+            break
+    for row in range(run):
+        prefetch(frames, ahead + row * WIDTH)
+        samples = _read(frames, at + row * channels, width, spacing)
+        tally = added(tally, samples, splat(1.0))
+        if len(raw):
+            tally = blurred(tally, samples, abs(_read(raw, at + row * channels, width, spacing)) * gain)
+    return tally
 
 
 @inline
-def store_tally(tallies: Floats, group: int, tally: Tally) -> None:
-    for field in range(TALLY_FIELDS):
-        store(tallies, (group * TALLY_FIELDS + field) * WIDTH, tally[field])
+def _across_channels(
+    frames: Floats,
+    raw: Floats,
+    gain: float,
+    segment: int,
+    filled: int,
+    length: int,
+    tallies: Floats,
+    summaries: Floats,
+) -> int:
+    channels = frames.shape[1]
+    groups, relative = groups_of(channels), relative_rounding(segment)
+    done = position = 0
+    while position < length:
+        run = min(segment - filled, length - position, _RUN)
+        at = position * channels
+        ahead = at + max(run * channels, _LOOK_AHEAD)
+        for group in range(groups):
+            tally = load_tally(tallies, group) if filled else empty_tally()
+            first = group * WIDTH
+            tally = tally_run(
+                tally, frames, raw, gain, at + first, run, channels - first, 0, ahead + first * run
+            )
+            if filled + run == segment:
+                summarise(tally, relative, summaries, done * groups * WIDTH + first)
+            else:
+                store_tally(tallies, group, tally)
+        position += run
+        filled += run
+        if filled == segment:
+            done, filled = done + 1, 0
+    return done
 
 
 @inline
-def added(tally: Tally, samples: Lanes, weight: Lanes) -> Tally:
-    """The tally with one more sample in each lane that has a finite one."""
-    first, weights, total, squares, magnitudes = tally
-    present = finite(samples)
-    first = where(weights == 0.0, samples, first)
-    offset = where(present, samples - first, 0.0)
-    share = offset * weight
-    weights = weights + where(present, weight, 0.0)
-    return first, weights, total + share, squares + share * offset, magnitudes + abs(offset)
-
-
-@inline
-def blurred(tally: Tally, samples: Lanes, magnitude: Lanes) -> Tally:
-    """The tally, allowing for the rounding of raw values of this magnitude that the samples came from."""
-    first, weights, total, squares, magnitudes = tally
-    return first, weights, total, squares, magnitudes + where(finite(samples), greater(magnitude, 0.0), 0.0)
-
-
-@inline
-def summarise(tally: Tally, summaries: Floats, index: int) -> None:
-    """Write the ``index``-th group summary. The mean is NaN where there was no sample."""
-    first, weights, total, squares, magnitudes = tally
-    offset = total / weights
-    mean = first + offset
-    rounding = abs(first) * RELATIVE_ROUNDING + magnitudes * RELATIVE_ROUNDING
-    at = index * SUMMARY_SIZE
-    store(summaries, at + MEAN * WIDTH, where(abs(mean) < rounding, mean * 0.0, mean))
-    store(summaries, at + WEIGHT * WIDTH, weights)
-    store(summaries, at + SQUARES * WIDTH, squares - total * offset)
-    store(summaries, at + ROUNDING * WIDTH, rounding)
+def _across_segments(
+    frames: Floats, raw: Floats, gain: float, segment: int, segments: int, summaries: Floats
+) -> None:
+    channels = frames.shape[1]
+    spacing, relative = segment * channels, relative_rounding(segment)
+    for first in range(0, segments, WIDTH):
+        at = first * spacing
+        for channel in range(channels):
+            ahead = at + max(WIDTH * spacing, _LOOK_AHEAD) + channel * segment * WIDTH
+            tally = tally_run(
+                empty_tally(), frames, raw, gain, at + channel, segment, WIDTH, max(spacing, 1), ahead
+            )
+            summarise(tally, relative, summaries, channel * segments + first)
 
 
 @helper
-def tally_frames(
-    frames: Floats, raw: Floats, gain: float, segment: int, filled: int, tallies: Floats, summaries: Floats
-) -> int:
-    """Add frames to the open segment, which has ``filled`` so far. Returns how many segments they finish.
+def tally_tile(
+    frames: Floats,
+    raw: Floats,
+    gain: float,
+    segment: int,
+    filled: int,
+    tile: int,
+    tallies: Floats,
+    summaries: Floats,
+) -> tuple[int, int, int, int]:
+    """Take frames until they finish ``tile`` segments, or fewer. The open one has ``filled`` so far.
 
-    ``raw`` is empty, or the frames as they were before filters that amplify rounding by ``gain``.
+    Returns the frames taken, the segments finished, and the columns between summaries of neighbouring
+    segments and of neighbouring channels.
     """
     length, channels = frames.shape
-    groups = groups_of(channels)
-    finished = position = 0
-    while position < length:
-        stop = position + min(segment - filled, length - position, _RUN)
-        closing = filled + stop - position == segment
-        for group in range(groups):
-            tally = load_tally(tallies, group) if filled else empty_tally()
-            width = channels - group * WIDTH
-            for row in range(position, stop):
-                at = row * channels + group * WIDTH
-                samples = load_first(frames, at, width)
-                tally = added(tally, samples, splat(1.0))
-                if len(raw):
-                    tally = blurred(tally, samples, abs(load_first(raw, at, width)) * (gain / segment))
-            if closing:
-                summarise(tally, summaries, finished * groups + group)
-            else:
-                store_tally(tallies, group, tally)
-        filled = 0 if closing else filled + stop - position
-        finished += closing
-        position = stop
-    return finished
+    if channels <= _FEW_CHANNELS and length >= WIDTH * segment:
+        if not filled:
+            done = min(tile, length // segment) // WIDTH * WIDTH
+            _across_segments(frames, raw, gain, segment, done, summaries)
+            return done * segment, done, 1, done
+        tile = 1
+    taken = min(length, tile * segment - filled)
+    done = _across_channels(frames, raw, gain, segment, filled, taken, tallies, summaries)
+    return taken, done, groups_of(channels) * WIDTH, 1

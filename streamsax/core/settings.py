@@ -136,8 +136,6 @@ class Settings:
                         f"{name} must be from {rate * 1e-6:g} Hz to below half the rate, {rate / 2:g} Hz, "
                         f"not {hertz:g}"
                     )
-                if self.difference and self.timed:
-                    raise SettingError(f"{name} cannot be combined with difference in timed segments")
         if self.highpass and self.lowpass and self.highpass >= self.lowpass:
             raise SettingError(f"highpass ({self.highpass:g} Hz) must be below lowpass ({self.lowpass:g} Hz)")
 

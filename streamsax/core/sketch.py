@@ -31,7 +31,7 @@ SKETCH = np.dtype(
 )
 Sketch = Any
 
-_STEADY_SIZE = 288
+_FULL_RESOLUTION = 288
 _WIDEST_STRIDE = 16
 _GOLDEN = 0.6180339887498949
 
@@ -51,7 +51,7 @@ def close_block(sketch: Sketch, generation: int) -> None:
     """Move the block's means into the list."""
     filled = sketch.filled
     stride = 1
-    while stride < _WIDEST_STRIDE and stride * _STEADY_SIZE < sketch.weight + filled:
+    while stride < _WIDEST_STRIDE and stride * _FULL_RESOLUTION < sketch.weight + filled:
         stride *= 2
     fresh = (filled + stride - 1) // stride
     if sketch.size + fresh > CAPACITY:
@@ -100,7 +100,7 @@ def _thin(sketch: Sketch, size: int) -> None:
                 kept += 1
             values[place], tags[place] = value, tag
         sketch.size = kept
-        limit += limit // 4 + 1
+        limit += limit // 8 + 1
 
 
 @helper

@@ -10,9 +10,16 @@ from numpy.typing import ArrayLike
 from streamsax.core import state
 from streamsax.core.alphabet import MISSING, normal_cuts
 from streamsax.core.arrays import FLOAT, Bytes, Floats, as_frames, as_numbers, pieces
-from streamsax.core.channel import NEVER, UNDECIDED
+from streamsax.core.channel import UNDECIDED
 from streamsax.core.errors import InputError, SettingError
-from streamsax.core.estimators import Estimators, push_frames, read_moments, read_quantiles, skip_segments
+from streamsax.core.estimators import (
+    Estimators,
+    count_steady,
+    push_frames,
+    read_moments,
+    read_quantiles,
+    skip_segments,
+)
 from streamsax.core.settings import DECLARED, Settings
 
 NOTHING = np.empty((0, 0))
@@ -32,7 +39,7 @@ class Symbolizer:
     it from one thread at a time: separate symbolizers run in parallel.
     """
 
-    __slots__ = ("_buffer", "_estimators", "_width", "filled", "segment", "settings", "warm_at")
+    __slots__ = ("_estimators", "_width", "buffer", "filled", "segment", "settings")
 
     def __init__(
         self,
@@ -62,11 +69,9 @@ class Symbolizer:
         self.segment = 1 if settings.timed else int(settings.segment)
         self.filled = 0
         """Frames in the open segment."""
-        self.warm_at = 0
-        """The first segment whose cuts rest on enough data."""
         self._width = len(settings.channels)
         self._estimators = Estimators(settings)
-        self._buffer = self._estimators.buffer
+        self.buffer = self._estimators.buffer
 
     def push(self, frames: ArrayLike) -> Bytes:
         """Take ``(n, channels)`` frames, or one. Returns ``(segments finished, channels)`` symbols."""
@@ -82,13 +87,13 @@ class Symbolizer:
 
     def fill(self, frames: Floats, raw: Floats, gain: float, symbols: Bytes, means: Floats) -> int:
         """The unchecked heart of `push`, which `Stream` calls too. Returns how many rows it wrote."""
-        self.warm_at = push_frames(self._buffer, frames, raw, gain, self.segment, self.filled, symbols, means)
+        push_frames(self.buffer, frames, raw, gain, self.segment, self.filled, symbols, means)
         rows, self.filled = divmod(self.filled + len(frames), self.segment)
         return rows
 
     def skip(self, segments: int) -> None:
         """Let whole segments pass with no samples."""
-        skip_segments(self._buffer, self._width, segments)
+        skip_segments(self.buffer, self._width, segments)
 
     @property
     def channels(self) -> list[str]:
@@ -101,12 +106,12 @@ class Symbolizer:
     @property
     def mean(self) -> Floats:
         """Of each channel's remembered samples."""
-        return np.array(read_moments(self._buffer, self._width, self.filled > 0)[0])
+        return np.array(read_moments(self.buffer, self._width, self.filled > 0)[0])
 
     @property
     def std(self) -> Floats:
         """Of each channel's remembered samples, with ``ddof=0``."""
-        return np.array(read_moments(self._buffer, self._width, self.filled > 0)[1])
+        return np.array(read_moments(self.buffer, self._width, self.filled > 0)[1])
 
     @property
     def cuts(self) -> Floats:
@@ -114,12 +119,15 @@ class Symbolizer:
         return self._estimators.cuts.copy()
 
     @property
+    def warming(self) -> int:
+        """How far beyond the finished segments warming up goes. It is negative once that is over."""
+        progress = self._estimators.progress
+        return progress[1] - progress[0]
+
+    @property
     def steady(self) -> int:
         """How many segments the present cuts are sure to judge."""
-        channels, plan = self._estimators.channels, self._estimators.plan
-        moving = (channels["age"] > 0) & (channels["age"] < channels["frozen_at"])
-        left = np.minimum(channels["due"], plan["memory"] - channels["silent"])
-        return int(left[moving].min(initial=NEVER))
+        return count_steady(self.buffer, self._width)
 
     def quantile(self, q: ArrayLike) -> Floats:
         """Of each channel's remembered segment means: ``(channels,)``, or a column for each of several."""
@@ -127,7 +135,7 @@ class Symbolizer:
         if shares.ndim > 1 or not ((shares >= 0) & (shares <= 1)).all():
             raise InputError(f"q must be from 0 to 1, not {q}")
         rising, order = np.unique(shares, return_inverse=True)
-        return read_quantiles(self._buffer.copy(), self._width, rising)[:, order]
+        return read_quantiles(self.buffer.copy(), self._width, rising)[:, order]
 
     def freeze(self) -> None:
         """Keep the cuts as they are. A channel that has none yet gets as long to learn as the others had."""
@@ -137,7 +145,7 @@ class Symbolizer:
         frozen_at, plan = estimators.channels["frozen_at"], estimators.plan
         frozen_at[frozen_at != UNDECIDED] = 0
         plan["freeze_after"] = min(plan["freeze_after"], plan["segments"])
-        self.warm_at = plan["warm_at"] = min(self.warm_at, int(plan["segments"]))
+        plan["warm_at"] = min(plan["warm_at"], plan["segments"])
 
     def decode(self, symbols: ArrayLike) -> Floats:
         """A typical value for each symbol under the present cuts, and NaN for a missing one."""
@@ -158,11 +166,11 @@ class Symbolizer:
         return typical[np.arange(self._width), rows.astype(np.intp)].reshape(np.shape(symbols))
 
     def save(self) -> state.State:
-        return {"filled": self.filled, "estimators": self._buffer}
+        return {"filled": self.filled, "estimators": self.buffer}
 
     def load(self, saved: state.State) -> None:
         self._estimators.load(saved["estimators"])
-        self.filled, self.warm_at = int(saved["filled"]), int(self._estimators.plan["warm_at"])
+        self.filled = int(saved["filled"])
         state.require(0 <= self.filled < self.segment, "the open segment is overfull")
 
     def to_bytes(self) -> bytes:

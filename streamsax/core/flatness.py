@@ -1,0 +1,71 @@
+"""Which channels are flat or railed: those whose raw samples have all but stopped changing.
+
+A channel's score rises by one with each repeated sample, up to twice the threshold, and falls by 16 with
+each change. So a railed channel stays flat through one stray row, and recovers within a few live ones.
+"""
+
+import numpy as np
+from numba import float64
+
+from streamsax.core.arrays import Floats
+from streamsax.core.jit import array_of, kernel
+from streamsax.core.lanes import (
+    WIDTH,
+    count,
+    finite,
+    greater,
+    groups_of,
+    lesser,
+    load,
+    load_first,
+    store,
+    store_first,
+    where,
+)
+from streamsax.core.settings import Settings
+
+_PENALTY = 16.0
+_LAST, _SCORE, _PEAK = range(3)
+
+
+class Flatness:
+    __slots__ = ("_names", "_seen", "_threshold", "state")
+
+    def __init__(self, settings: Settings) -> None:
+        self._names = settings.channels
+        self._threshold = max(64.0, (settings.rate or 0) / 2)
+        self._seen = True
+        self.state = np.zeros((3, -(-len(self._names) // WIDTH) * WIDTH))
+
+    def watch(self, frames: Floats) -> None:
+        self._seen = _score(frames, self._threshold, self.state) > 0
+
+    def take(self) -> tuple[str, ...]:
+        """The channels that have been flat since this was last called."""
+        if not self._seen:
+            return ()
+        flat = tuple(self._names[index] for index in np.flatnonzero(self.state[_PEAK, : len(self._names)]))
+        self.state[_PEAK] = 0
+        return flat
+
+
+@kernel(array_of(np.float64, 2, readonly=True), float64, array_of(np.float64, 2))
+def _score(frames: Floats, threshold: float, state: Floats) -> int:
+    """Returns how many channels have a peak on record. Only one at the threshold or above is recorded."""
+    length, channels = frames.shape
+    columns = state.shape[1]
+    flat = 0
+    for group in range(groups_of(channels)):
+        at = group * WIDTH
+        last, score = load(state, _LAST * columns + at), load(state, _SCORE * columns + at)
+        peak = load(state, _PEAK * columns + at)
+        for row in range(length):
+            samples = load_first(frames, row * channels + at, channels - at)
+            change = where(finite(samples), where(samples == last, 1.0, -_PENALTY), 0.0)
+            score = lesser(greater(score + change, 0.0), 2 * threshold)
+            last, peak = where(finite(samples), samples, last), greater(score, peak)
+        store(state, _LAST * columns + at, last)
+        store(state, _SCORE * columns + at, score)
+        store_first(state, _PEAK * columns + at, channels - at, where(peak < threshold, 0.0, peak))
+        flat += count(load(state, _PEAK * columns + at) > 0.0)
+    return flat

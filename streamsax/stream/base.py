@@ -1,0 +1,210 @@
+"""What callers see of a stream, and the links of the chain that both kinds of segment share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from streamsax.core import checks, state
+from streamsax.core.arrays import Bytes, Floats
+from streamsax.core.clock import as_times
+from streamsax.core.conditioning import Conditioner
+from streamsax.core.errors import InputError
+from streamsax.core.events import Cuts, Event, Gap, Marker, Symbols
+from streamsax.core.flatness import Flatness
+from streamsax.core.settings import Settings, checked
+from streamsax.core.symbolizer import Symbolizer
+from streamsax.patterns.steps import Run, steps_for
+
+MAX_LABEL = 1024
+MAX_FRAMES = 2**52
+
+Place = tuple[int, int, float | None]
+"""A ``seq``, a ``start`` and a ``time``."""
+
+
+class Stream(ABC):
+    """The whole chain: conditioning, segments, the symbolizer and patterns. It takes all their settings.
+
+    >>> stream = Stream(channels=["AF3", "F7"], segment=2, alphabet=4)
+    >>> [event] = stream.push([[1, 5], [1, 5], [2, 4], [2, 4]])
+    >>> event.type, event.seq, event.symbols.tolist()
+    ('symbols', 0, [[2, 2], [3, 0]])
+
+    A call that raises has changed nothing. Use a stream from one thread at a time.
+    """
+
+    settings: Settings
+    symbolizer: Symbolizer
+    seq: int
+    """The number of the next segment."""
+    frames: int
+    """How many frames have been pushed or lost."""
+
+    def __new__(cls, channels: int | Sequence[str] = 1, **settings: Any) -> "Stream":
+        return cls.of(Settings.of({"channels": channels, **settings}))
+
+    @staticmethod
+    def of(settings: Settings) -> "Stream":
+        if settings.timed:
+            from streamsax.stream.timed import TimedStream
+
+            stream: Stream = object.__new__(TimedStream)
+        else:
+            from streamsax.stream.counted import CountedStream
+
+            stream = object.__new__(CountedStream)
+        stream._start(settings)
+        return stream
+
+    def _start(self, settings: Settings) -> None:
+        self.settings = settings
+        self.symbolizer = Symbolizer.within(settings)
+        self.seq = self.frames = self._resets = 0
+        self._width = len(settings.channels)
+        self._conditioner = Conditioner(settings)
+        self._flatness = Flatness(settings)
+        self._steps = steps_for(settings)
+        self._reported_cuts: Floats | None = None
+        # Segments that can pass before the cuts are looked at again.
+        self._steady = MAX_FRAMES
+
+    @abstractmethod
+    def push(
+        self, frames: ArrayLike, times: ArrayLike | None = None, arrived: float | None = None
+    ) -> list[Event]:
+        """Take ``(n, channels)`` frames, or one.
+
+        ``times`` are seconds: one for each frame, or the first frame's alone. ``arrived`` stands in
+        where there are none.
+        """
+
+    def advance(self, now: float) -> list[Event]:
+        """Time has passed with no reading. This closes timed segments, and means nothing to counted ones."""
+        self._checked_time(now)
+        return []
+
+    def flush(self) -> list[Event]:
+        """The source has ended: close the timed segments that hold a reading."""
+        return []
+
+    def lose(self, frames: int) -> list[Event]:
+        """So many frames are known to be lost. They count as missing, so segments keep their places."""
+        self.frames += checked("frames", checks.count(0, MAX_FRAMES - self.frames), frames)
+        return []
+
+    def interrupt(self, reason: str = "break") -> list[Event]:
+        """A break of unknown length. It ends a counted segment early, with the frames that it has."""
+        self._checked_text("reason", reason)
+        return []
+
+    def mark(self, label: str, time: float | None = None, back: int = 0) -> list[Event]:
+        """Put a label on the next frame to come, or on the one ``back`` frames before it."""
+        label = self._checked_text("label", label)
+        back = min(checked("back", checks.count(0, MAX_FRAMES), back), self.frames)
+        time = None if time is None else self._checked_time(time)
+        seq, start, estimate = self._place_marker(time, back)
+        return [Marker(max(seq, 0), start, estimate if time is None else time, label)]
+
+    @property
+    def deadline(self) -> float | None:
+        """The time at which `advance` would next give symbols, if any reading is waiting or held."""
+        return None
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """Readings dropped as ``late``, readings ``repeated``, and clock ``resets``."""
+        return {"late": 0, "repeated": 0, "resets": self._resets}
+
+    def report_cuts(self) -> None:
+        """From now on, emit a ``cuts`` event whenever the cuts move. This is not saved with the state."""
+        self._reported_cuts, self._steady = self.symbolizer.cuts, self.symbolizer.steady
+
+    def to_bytes(self) -> bytes:
+        """All the state, versioned and checksummed."""
+        saved = {
+            "settings": self.settings.changed(),
+            "progress": [self.seq, self.frames, self._resets],
+            "symbolizer": self.symbolizer.save(),
+            "conditioner": self._conditioner.save(),
+            "flatness": self._flatness.state,
+            "segments": self._save_segments(),
+            "steps": [step.save() for step in self._steps],
+        }
+        return state.pack("Stream", saved)
+
+    @staticmethod
+    def from_bytes(data: bytes) -> "Stream":
+        with state.unpack("Stream", data) as saved:
+            stream = Stream.of(Settings.of(saved["settings"]))
+            stream.seq, stream.frames, stream._resets = map(checks.count(0, 2**62), saved["progress"])
+            stream.symbolizer.load(saved["symbolizer"])
+            stream._conditioner.load(saved["conditioner"])
+            state.restore(stream._flatness.state, saved["flatness"])
+            stream._load_segments(saved["segments"])
+            for step, theirs in zip(stream._steps, saved["steps"], strict=True):
+                step.load(theirs)
+        return stream
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Stream.from_bytes, (self.to_bytes(),)
+
+    def __repr__(self) -> str:
+        return f"Stream({', '.join(f'{name}={value!r}' for name, value in self.settings.changed().items())})"
+
+    @abstractmethod
+    def _save_segments(self) -> Any:
+        """The state that is particular to this kind of segment."""
+
+    @abstractmethod
+    def _load_segments(self, saved: Any) -> None: ...
+
+    @abstractmethod
+    def _place_marker(self, time: float | None, back: int) -> Place: ...
+
+    def _symbols(self, seq: int, start: int, time: float | None, symbols: Bytes, means: Floats) -> Symbols:
+        """The event for the newest rows."""
+        warming = min(max(self.symbolizer.warming + len(symbols), 0), len(symbols))
+        return Symbols(seq, start, time, symbols, means, warming, self._flatness.take())
+
+    def _passed(self, segments: int, events: list[Event]) -> None:
+        """Count finished segments, and report the cuts if those moved them."""
+        self.seq += segments
+        self._steady -= segments
+        if self._steady <= 0:
+            self._look_at_cuts(events)
+
+    def _look_at_cuts(self, events: list[Event]) -> None:
+        if self._reported_cuts is None:
+            self._steady = MAX_FRAMES
+            return
+        before = self._reported_cuts
+        self.report_cuts()
+        if self._reported_cuts.tobytes() != before.tobytes():
+            events.append(Cuts(self.seq, self._reported_cuts))
+
+    def _run_steps(
+        self, samples: Floats, symbols: Bytes, means: Floats, locate: Callable[[int], Place]
+    ) -> list[Event]:
+        run = Run(samples, symbols, means, locate)
+        return [event for step in self._steps for event in step.push(run)]
+
+    def _gap(self, segments: int, reason: str) -> list[Event]:
+        ended = [event for step in self._steps for event in step.interrupt()]
+        self.seq += segments
+        return [*ended, Gap(self.seq - segments, self.seq, reason)]
+
+    @staticmethod
+    def _checked_time(time: Any) -> float:
+        seconds = as_times(time, 1)
+        if isinstance(seconds, np.ndarray) or seconds != seconds:
+            raise InputError("a time must be one number of seconds")
+        return seconds
+
+    @staticmethod
+    def _checked_text(name: str, text: Any) -> str:
+        if not isinstance(text, str) or len(text) > MAX_LABEL:
+            raise InputError(f"{name} must be text of up to {MAX_LABEL:,} characters")
+        return text.encode(errors="replace").decode()
