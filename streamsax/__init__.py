@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     from streamsax.patterns.discords import discords
     from streamsax.patterns.motifs import motifs
     from streamsax.patterns.runs import reduce_words
+    from streamsax.patterns.surprise import Surprise
     from streamsax.patterns.words import Words, words
+    from streamsax.sources.recording import read
     from streamsax.stream import Stream
 
 __version__ = "0.1.0"
@@ -21,6 +23,7 @@ __all__ = [
     "MISSING",
     "Stream",
     "StreamsaxError",
+    "Surprise",
     "Symbolizer",
     "Words",
     "discords",
@@ -28,6 +31,7 @@ __all__ = [
     "mindist",
     "motifs",
     "paa",
+    "read",
     "reduce_words",
     "sax",
     "words",
@@ -37,12 +41,14 @@ __all__ = [
 # Loaded on first use, since numba alone takes a third of a second to import.
 _HOMES = {
     "Stream": "stream",
+    "Surprise": "patterns.surprise",
     "Symbolizer": "core.symbolizer",
     "Words": "patterns.words",
     "discords": "patterns.discords",
     "mindist": "core.batch",
     "motifs": "patterns.motifs",
     "paa": "core.batch",
+    "read": "sources.recording",
     "reduce_words": "patterns.runs",
     "sax": "core.batch",
     "words": "patterns.words",

@@ -17,6 +17,7 @@ COMMANDS = {
     "serve": "take frames from producers and stream symbols to subscribers",
     "watch": "show a service's symbols in the terminal",
     "streams": "list, reset or delete a running service's streams",
+    "inspect": "show how a file is read: its streams, channels and rate, and what is left out",
 }
 
 

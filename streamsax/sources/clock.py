@@ -1,0 +1,182 @@
+"""A table's time columns as seconds, and the rate that times imply."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from streamsax.core.arrays import Floats
+from streamsax.core.errors import InputError
+from streamsax.sources import dates
+from streamsax.sources.cells import present
+from streamsax.sources.roles import words
+from streamsax.sources.table import Column, Want
+
+USUAL_RATES = (10, 20, 25, 30, 32, 50, 52, 60, 64, 100, 120, 125, 128, 160, 200, 220, 250, 256, 300, 400, 500)
+USUAL_RATES += (512, 600, 1000, 1024, 1200, 2000, 2048, 4000, 4096, 5000, 8000, 8192, 10000, 16000, 16384)  # type: ignore[assignment]
+
+_UNITS = {
+    1e3: r"ms|msecs?|millis\w*",
+    1e6: r"[uµμ]s|usecs?|micros\w*",
+    1e9: r"ns|nanos\w*",
+    1 / 60: r"min|minutes?",
+    1 / 3600: r"h|hours?",
+    1.0: r"s|secs?|seconds?",
+}
+_SPREADSHEET_1970 = 25569
+
+
+def kind_of(name: str, column: Column) -> str | None:
+    """What a column's first values are: "number", "date", "time of day", or None."""
+    values = column[present(column)][:32]
+    if column.dtype != object or not len(values):
+        return "number" if len(values) else None
+    # 10.03.04 is both, so its name decides.
+    tests = [("time of day", dates.is_time_of_day), ("date", dates.is_date)]
+    for kind, test in tests[:: -1 if re.search("dat|day", name.lower()) else 1]:
+        if sum(map(test, values)) > 0.8 * len(values):
+            return kind
+    return None
+
+
+def is_epoch(column: Column) -> bool:
+    """Whether these are numbers that rise like a time since 1970, from 2001 to 2100."""
+    values = column[present(column)]
+    if column.dtype == object or not len(values):
+        return False
+    seconds = values / dates.per_second(values[0])
+    return bool(
+        seconds.min() > 1e9 and seconds.max() < 4.1e9 and np.sum(np.diff(seconds) < 0) <= len(values) / 10
+    )
+
+
+class Clock:
+    """Reads one time column, or a date and a time of day that stand apart."""
+
+    def __init__(self, sample: Mapping[str, Column], order: str | None, rate: float | None) -> None:
+        self.kinds = {name: kind_of(name, column) for name, column in sample.items()}
+        self.wants = dict.fromkeys(sample, Want.TEXT)
+        self._per_second, self._zero, self._day_first = 1.0, 0.0, order != "mdy"
+        for name, kind in self.kinds.items():
+            values = sample[name][present(sample[name])]
+            if kind is None:
+                example = f"{values[0][:40]!r} is no date or time" if len(values) else "it is empty"
+                raise InputError(f"column {name!r} cannot give the time: {example}. Pass --time none")
+            if kind == "number":
+                self._choose_unit(name, values, rate)
+            elif kind == "date" and values[0][4:5] == "-" and dates.iso_seconds(values[0]) is not None:
+                self.wants[name] = Want.DATE
+        if order is None and "date" in self.kinds.values():
+            self._choose_order(sample)
+
+    def _choose_unit(self, name: str, values: Floats, rate: float | None) -> None:
+        self.wants[name] = Want.READING
+        first, spelled = float(values[0]), words(re.sub(r"[][()]", " ", name))
+        named = [unit for unit, pattern in _UNITS.items() if re.search(rf"\b({pattern})\b", spelled)]
+        digits = f"{first:.0f}"
+        if re.fullmatch(r"(19|20)\d\d[01]\d[0-3]\d(\d{4}|\d{6})?", digits) and (
+            len(digits) > 8 or "date" in spelled
+        ):
+            self.kinds[name], self.wants[name] = "digits", Want.READING
+        elif named:
+            self._per_second = named[0]
+        elif "date" in spelled and _SPREADSHEET_1970 < first < 3 * _SPREADSHEET_1970:
+            self._per_second, self._zero = 1 / dates.DAY, _SPREADSHEET_1970
+        elif rate and (seen := rate_of(values)) and not is_epoch(values):
+            self._per_second = next((unit for unit in (1e3, 1e6, 1e9) if 0.5 < seen * unit / rate < 2), 1.0)
+        elif is_epoch(values[:1]) or first >= 1e11:
+            self._per_second = dates.per_second(first)
+
+    def _choose_order(self, sample: Mapping[str, Column]) -> None:
+        name = next(name for name, kind in self.kinds.items() if kind == "date")
+        if self.wants[name] is Want.DATE:
+            return
+        texts = list(dict.fromkeys(sample[name][present(sample[name])]))
+        texts = texts[:: len(texts) // 2000 + 1]
+        either = [
+            np.array([dates.date_seconds(text, first) for text in texts], float) for first in (True, False)
+        ]
+        if np.array_equal(either[0], either[1], equal_nan=True):
+            return
+        failures = [np.isnan(seconds).sum() for seconds in either]
+        spans = [np.ptp(np.nan_to_num(seconds)) for seconds in either]
+        if failures[0] != failures[1]:
+            self._day_first = bool(failures[0] < failures[1])
+        elif len(np.unique(either[0] // dates.DAY)) < len(sample[name]) and max(spans) > 5 * min(spans):
+            # Several rows a day do not then skip a month.
+            self._day_first = bool(spans[0] < spans[1])
+        else:
+            raise InputError(
+                f"in column {name!r}, {texts[0]!r} may have the day or the month first: "
+                "pass --dates dmy or --dates mdy"
+            )
+
+    def seconds(self, columns: Mapping[str, Column], after: float = np.nan) -> Floats:
+        """Each row's time, or NaN. ``after`` is the time before them, which dates a bare time of day."""
+        parts = [self._part(name, columns[name]) for name in self.kinds]
+        if len(parts) == 2:
+            return parts[0] + parts[1]
+        if "time of day" in self.kinds.values():
+            known = ~np.isnan(parts[0])
+            steps = np.nan_to_num(np.diff(parts[0][known], prepend=after % dates.DAY))
+            parts[0][known] += (
+                np.cumsum(steps < -dates.DAY / 2) + np.nan_to_num(after // dates.DAY)
+            ) * dates.DAY
+        return parts[0]
+
+    def _part(self, name: str, column: Column) -> Floats:
+        kind = self.kinds[name]
+        if column.dtype != object and kind != "digits":
+            if kind != "number" or self._per_second == 1:
+                return column
+            return (
+                np.round((column - self._zero) / self._per_second, 3)
+                if self._zero
+                else column / self._per_second
+            )
+        known = {value: self._read(kind, value) for value in set(column[present(column)].tolist())}
+        return np.array(list(map(known.get, column.tolist())), np.float64)
+
+    def _read(self, kind: str | None, value: str) -> float | None:
+        if kind == "digits":
+            digits = f"{value:.0f}"
+            return dates.iso_seconds(f"{digits[:8]}T{digits[8:] or '00'}")
+        return (
+            dates.time_of_day(value) if kind == "time of day" else dates.date_seconds(value, self._day_first)
+        )
+
+
+def rate_of(times: Floats | Sequence[float]) -> float | None:
+    """The rate of frames that come regularly, though their times be rounded, bunched or interrupted.
+
+    >>> rate_of(np.round(np.arange(1000) / 256, 3)), rate_of([0, 10, 20, 30]), rate_of([0, 10, 15, 90])
+    (256.0, 0.1, None)
+    """
+    times = np.asarray(times, np.float64)[:50_000]
+    steps = np.diff(times)
+    if len(steps) < 2 or not np.isfinite(steps).all():
+        return None
+    usual = float(np.median(steps))
+    steady = np.abs(steps - usual) < usual * 0.4
+    if steady.all() or (usual > 0.05 and steady.mean() >= 0.9):
+        return _rounded(1 / steps[steady].mean(), max(2e-3, steps[steady].std() / usual / steady.sum() * 4))
+    if len(steps) < 32:
+        return None
+    # The frame before a long step was the last of its bunch, and so has the truest time.
+    windows = np.array_split(np.arange(len(steps)), 8)
+    edges = np.array([window[np.argmax(steps[window])] for window in windows])
+    periods = (times[edges[2:]] - times[edges[:-2]]) / (edges[2:] - edges[:-2])
+    period = float(np.median(periods))
+    if not 0 < period < 0.6 or np.mean(np.abs(periods - period) < 0.03 * period) < 0.5:
+        return None
+    return _rounded(1 / period, 0.01)
+
+
+def _rounded(rate: float, tolerance: float) -> float | None:
+    if not 1e-9 <= rate <= 1e9:
+        return None
+    candidates = [min(USUAL_RATES, key=lambda usual: abs(usual - rate)), round(rate)]
+    if rate < 1:
+        candidates = [1 / round(1 / rate)]  # type: ignore[list-item]
+    near = [candidate for candidate in candidates if abs(candidate - rate) <= tolerance * rate]
+    return float(near[0] if near else f"{rate:.4g}")

@@ -1,0 +1,64 @@
+"""Lost frames, seen from a sample counter that wraps."""
+
+import numpy as np
+
+from streamsax.core.arrays import Floats
+
+RESET = -1
+_NO_LOSS_IS_LONGER = 10**7
+
+
+def counts(values: Floats, share: float = 0.8) -> bool:
+    """Whether these are whole numbers that mostly go up by one, or by two as on a Cyton with a Daisy."""
+    values = values[np.isfinite(values)]
+    steps = np.diff(values)
+    whole = bool(np.all(np.abs(values - np.round(values)) < 0.1))
+    steps = np.round(steps)
+    return whole and len(steps) > 0 and max(np.mean(steps == 1), np.mean(steps == 2)) >= share
+
+
+def wraps(values: Floats) -> bool:
+    """Whether this counts up to 127 or 255 and starts again, as a headset's counter does."""
+    ends = values[:-1][np.diff(values) < 0]
+    return len(ends) > 0 and counts(values, 0.9) and float(np.median(ends)) in (127, 254, 255)
+
+
+class Counter:
+    """Follows one stream's counter. It learns the step and the wrap from the values themselves."""
+
+    def __init__(self) -> None:
+        self._last = np.nan
+        self._low, self._top = np.inf, -np.inf
+        self._step = 0.0
+
+    def losses(self, values: Floats) -> list[tuple[int, int]]:
+        """``(row, frames lost before it)``, with `RESET` where the counter cannot say how many.
+
+        >>> Counter().losses(np.array([126.0, 127, 0, 3]))
+        [(3, 2)]
+        """
+        values = np.where(np.isfinite(values), np.round(values), np.nan)
+        before = np.concatenate([[self._last], values[:-1]])
+        steps = values - before
+        self._last = values[-1]
+        self._low = float(np.fmin.reduce(values, initial=self._low))
+        self._top = float(np.fmax.reduce(values, initial=self._top))
+        if self._step != 1 and (steps > 0).any():
+            self._step = 2.0 if np.mean(steps[steps > 0] % 2 == 0) > 0.9 else 1.0
+        step = self._step or 1.0
+        odd = np.flatnonzero((steps > step) | (steps < 0))
+        found = [(int(row), self._lost(before[row], values[row], step)) for row in odd]
+        return [(row, lost) for row, lost in found if lost]
+
+    def _lost(self, before: float, after: float, step: float) -> int:
+        if after > before:
+            lost = (after - before) // step - 1
+            return int(lost) if lost < _NO_LOSS_IS_LONGER else RESET
+        # Some counters wrap to 1, and a Ganglion's shows 0 only once.
+        if before >= self._top and after <= 1 and (after <= self._low or self._top == 200):
+            return 0
+        span = 1 << int(max(self._top - 1, 1)).bit_length()
+        if self._top + step < span * 0.9:
+            span = int(self._top + step)
+        lost = (after + span - before) // step - 1
+        return int(max(lost, 0)) if lost * step < span / 2 and lost < _NO_LOSS_IS_LONGER else RESET

@@ -1,0 +1,105 @@
+"""Blocks of regular delimited rows, read by DuckDB.
+
+A block is handed over as a scratch file. So memory stays bounded, any encoding serves, and an odd row
+costs only its own block the slower reading.
+"""
+
+import os
+import tempfile
+from collections import deque
+from collections.abc import Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from streamsax.sources.cells import NULLS
+from streamsax.sources.dialect import COMMENTS, Dialect
+from streamsax.sources.table import Batch, Want
+from streamsax.sources.text import Block
+
+SMALLEST_BLOCK = 1 << 16
+_TYPES = {Want.TEXT: "VARCHAR", Want.DATE: "TIMESTAMPTZ"}
+_SELECTIONS = {Want.TEXT: "nullif(trim({0}), '')", Want.DATE: "epoch_us({0}) / 1e6::DOUBLE"}
+
+
+def read_ahead(
+    blocks: Iterator[Block], dialect: Dialect, wants: Mapping[str, Want], ahead: bool
+) -> Iterator[tuple[Block, Batch | None]]:
+    """Each block with its rows, or with None if it is small or not regular."""
+    if not ahead:
+        yield from ((block, _read(block, dialect, wants)) for block in blocks)
+        return
+    workers = min(os.cpu_count() or 1, 4)
+    pending: deque[tuple[Block, Future[Batch | None]]] = deque()
+    with ThreadPoolExecutor(workers) as pool:
+        for block in blocks:
+            pending.append((block, pool.submit(_read, block, dialect, wants)))
+            if len(pending) > workers:
+                block, reading = pending.popleft()
+                yield block, reading.result()
+        yield from ((block, reading.result()) for block, reading in pending)
+
+
+@cache
+def _database() -> Any:
+    import duckdb
+
+    database = duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})
+    return database.execute("SET GLOBAL TimeZone = 'UTC'")
+
+
+def _is_plain(data: bytes, dialect: Dialect) -> bool:
+    """Whether there is no comment, no last line cut short, and no quote that DuckDB would see otherwise."""
+    marks = [mark.encode() for mark in COMMENTS]
+    commented = any(mark[:1] in data and (data.startswith(mark) or b"\n" + mark in data) for mark in marks)
+    spaced_quote = b'"' in data and (dialect.separator + ' "').encode() in data
+    separator, last = dialect.separator.encode(), data[data.rfind(b"\n") + 1 :]
+    cut_short = last and last.count(separator) < len(dialect.names) - 1
+    return not (commented or spaced_quote or cut_short)
+
+
+def _read(block: Block, dialect: Dialect, wants: Mapping[str, Want]) -> Batch | None:
+    if len(block.data) < SMALLEST_BLOCK or not _is_plain(block.data, dialect):
+        return None
+    import duckdb
+
+    types = {
+        f"c{at}": _TYPES.get(wants.get(name, Want.TEXT), "DOUBLE") for at, name in enumerate(dialect.names)
+    }
+    place = {name: f"c{at}" for at, name in enumerate(dialect.names)}
+    selected = ", ".join(
+        f"{_SELECTIONS.get(want, '{0}').format(place[name])} AS {place[name]}" for name, want in wants.items()
+    )
+    query = f"""
+        SELECT {selected} FROM read_csv($path, columns = {types}, auto_detect = false, header = false,
+            delim = $separator, quote = $quote, escape = $quote, decimal_separator = $decimal,
+            nullstr = $nulls, null_padding = {dialect.separator != " "}, parallel = false,
+            buffer_size = {len(block.data) + 4096}, max_line_size = {len(block.data)})"""
+    with tempfile.TemporaryDirectory(prefix="streamsax-") as folder, _database().cursor() as cursor:
+        with open(path := os.path.join(folder, "block.csv"), "wb") as file:
+            file.write(block.data)
+        options = {
+            "separator": dialect.separator,
+            "quote": dialect.quote,
+            "decimal": dialect.numerals.decimal,
+        }
+        try:
+            found = cursor.execute(query, {"path": path, "nulls": sorted(NULLS), **options}).fetchnumpy()
+        except duckdb.Error:
+            return None
+    columns = {name: found[place[name]] for name in wants}
+    rows = len(next(iter(columns.values())))
+    numeric = [column for column in columns.values() if column.dtype != object] or list(columns.values())
+    if dialect.separator == " " and any(map(np.ma.is_masked, columns.values())):
+        return None
+    if (
+        all(map(np.ma.is_masked, numeric))
+        and np.logical_and.reduce([column.mask for column in numeric]).any()
+    ):
+        return None  # Only the line's own text can tell an empty row from a missing frame.
+    for name, column in columns.items():
+        if np.ma.isMaskedArray(column):
+            columns[name] = np.where(column.mask, None if column.dtype == object else np.nan, column.data)
+    return Batch(rows, columns, block.progress)

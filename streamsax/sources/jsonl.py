@@ -1,0 +1,133 @@
+"""JSON Lines: an object or an array a row. A file that is one JSON array of rows is read too."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from streamsax.core.checks import MAX_CHANNEL_NAME, MAX_CHANNELS
+from streamsax.core.errors import InputError
+from streamsax.sources.cells import Numerals, as_text
+from streamsax.sources.layout import Choices
+from streamsax.sources.payloads import flatten, load_json
+from streamsax.sources.roles import VALUE, words
+from streamsax.sources.table import Batch, Column, Notes, Table, Want, tidy
+from streamsax.sources.text import Text
+
+MAX_DOCUMENT_BYTES = 100 << 20
+_BATCH_CELLS = 2_000_000
+_NUMERALS = Numerals()
+_ONLY_NUMBERS = {int, float, type(None)}
+
+Row = dict[str, Any]
+
+
+def recognises(lines: list[str]) -> bool:
+    """A first line may be cut short, or be a program's greeting."""
+    starts = [bool(re.match(r'\{\s*("|$)|\[\s*([-\d\[{]|null|$)', line)) for line in lines]
+    return (starts[0] and not re.match(r"\[[^\[\]{]*\].", lines[0])) or sum(
+        line[0] == "{" for line in lines
+    ) * 2 > len(lines)
+
+
+def tables(text: Text, choices: Choices, notes: Notes) -> list[Table]:
+    document = _document(text)
+
+    def batches(wants: Mapping[str, Want], notes: Notes = notes) -> Iterator[Batch]:
+        if document is not None:
+            yield from _batches(map(flatten, document), wants, 1.0)
+            return
+        for block in text.blocks():
+            yield from _batches(_rows(block.data, block.line, notes), wants, block.progress)
+
+    head = map(flatten, document) if document is not None else _rows(text.head.data, 1, faults := Notes())
+    sample = next(_batches(head, {}, 0.0))
+    if not sample.rows:
+        raise InputError("it has no JSON objects" + "".join(f"; {note}" for note in faults.found.values()))
+    return [Table(sample, batches, complete=text.complete, open_ended=True)]
+
+
+def _document(text: Text) -> list[Any] | None:
+    """The rows of a file that is one JSON value, such as ``[...]`` or ``{"data": [...]}``."""
+    lines = text.head.data.strip().split(b"\n", 2)
+    first = lines[0].strip()
+    if (
+        (text.live and not text.complete)
+        or (len(lines) > 1 and first.endswith((b"}", b"]")))
+        or first[:1] not in b"[{"
+    ):
+        return None
+    if len(lines) > 1 and first[:1] == b"{" and lines[1].startswith(b"{") and b"[" not in first:
+        return None
+    data = bytearray()
+    for block in text.blocks():
+        data += block.data
+        if len(data) > MAX_DOCUMENT_BYTES:
+            raise InputError(
+                f"one JSON value of over {MAX_DOCUMENT_BYTES >> 20} MB is too large: save it as JSON Lines"
+            )
+    value = load_json(bytes(data))
+    if isinstance(value, dict):
+        lists = [item for item in value.values() if isinstance(item, list) and len(item) > 1]
+        if (
+            len(lists) == len(value) > 0
+            and len(set(map(len, lists))) == 1
+            and not isinstance(lists[0][0], dict | list)
+        ):
+            return [dict(zip(value, row, strict=True)) for row in zip(*lists, strict=True)]
+        value = max((item for item in lists if isinstance(item[0], dict | list)), key=len, default=[value])
+    return [row if isinstance(row, dict | list) else [row] for row in value] or [{}]
+
+
+def _rows(data: bytes, first: int, notes: Notes) -> Iterator[Row]:
+    for number, line in enumerate(map(bytes.strip, data.splitlines()), first):
+        if not line:
+            continue
+        try:
+            value = load_json(line.rstrip(b","))
+            if not isinstance(value, dict | list):
+                raise InputError("it is no object or array")
+            several = isinstance(value, list) and all(isinstance(item, dict | list) for item in value)
+            yield from [flatten(row) for row in value] if several else [flatten(value)]
+        except InputError as error:
+            notes.add("damaged or truncated lines", f"the first is line {number:,}: {error}")
+
+
+def _batches(rows: Iterable[Row], wants: Mapping[str, Want], progress: float) -> Iterator[Batch]:
+    held: list[Row] = []
+    fields: Row = {}
+    for row in rows:
+        held.append(row)
+        fields.update(row)
+        if len(fields) > MAX_CHANNELS:
+            raise InputError(f"its rows have over {MAX_CHANNELS:,} different fields")
+        if len(held) * len(fields) >= _BATCH_CELLS:
+            yield _batch(held, fields, wants, progress)
+            held, fields = [], {}
+    yield _batch(held, fields, wants, progress)
+
+
+def _batch(rows: list[Row], fields: Row, wants: Mapping[str, Want], progress: float) -> Batch:
+    names = {name: name for name in wants} | {
+        tidy(field, MAX_CHANNEL_NAME) or "unnamed": field for field in fields
+    }
+    columns = {
+        name: _column(name, [row.get(field) for row in rows], wants.get(name))
+        for name, field in names.items()
+    }
+    return Batch(len(rows), columns, progress)
+
+
+def _column(name: str, values: list[Any], want: Want | None) -> Column:
+    if want not in (Want.TEXT, Want.DATE) and set(map(type, values)) <= _ONLY_NUMBERS:
+        return np.array(values, np.float64)
+    cells = ["" if value is None else str(value).strip() for value in values]
+    if want in (Want.TEXT, Want.DATE):
+        return as_text(cells)
+    if want in (Want.NUMBER, Want.READING):
+        return _NUMERALS.numbers([{"True": "1", "False": "0"}.get(cell, cell) for cell in cells])[0]
+    share = 1.0 if want else 0.0 if VALUE.fullmatch(words(name)) else 0.5
+    # Dates are all different, and slow to fail as numbers.
+    wordy = len(cells) > 1000 and _NUMERALS.typed(cells[:: len(cells) // 500], share).dtype == object
+    return as_text(cells) if wordy else _NUMERALS.typed(cells, share)

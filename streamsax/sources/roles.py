@@ -1,0 +1,97 @@
+"""What a column's name says about it. The first rule that matches the whole name wins.
+
+Names are compared as lower-case words, without units in brackets: ``EEG.RawCq`` is ``eeg raw cq``.
+`layout` then checks a role against the column's values.
+"""
+
+import re
+from enum import Enum
+from functools import lru_cache
+
+
+class Role(Enum):
+    """Each value is the reason that `inspect` gives."""
+
+    SIGNAL = "a signal"
+    BIOSIGNAL = "an electrode's signal"
+    TIME = "a time"
+    COUNTER = "a sample counter: it shows lost frames"
+    ROW = "a row number"
+    EVENT = "events, sent as markers"
+    LABEL = "a label: its changes are sent as markers"
+    KEY = "names the stream"
+    IDENTITY = "an identifier"
+    PRIVATE = "about the subject, so never sent"
+    QUALITY = "signal quality"
+    HEALTH = "the device's own state"
+    BOOKKEEPING = "bookkeeping"
+    AUXILIARY = "an auxiliary sensor or a derived measure, beside the electrodes"
+    TEXT = "text"
+    EMPTY = "empty"
+    UNCHOSEN = "not among the columns asked for"
+
+
+_UNIT = r"(s|secs?|seconds?|ms|msec|millis(econds)?|us|micros(econds)?|ns|nanos(econds)?)"
+_CLOCK = r"(unix|epoch|utc|gmt|local|system|device|sample|lsl|elapsed|relative|rel|log|event|reading)"
+_THING = r"(sensor|device|dev|node|entity|station|meter|machine|asset|series|host|mote|probe|statistic|unit)"
+_ELECTRODE = r"(fp|af|f|ft|fc|t|c|tp|cp|p|po|o|i) ?(z|[1-9]|10)"
+
+RULES = [
+    (Role.PRIVATE, r"(subject|subj|patient|participant|person|user)( (id|name|no|number|code|identifier))?"),
+    (Role.PRIVATE, r"(first|last|full|sur) ?name|.*birth.*|dob|sex|gender|age|mrn"),
+    (Role.BOOKKEEPING, r"event (date|duration)|marker type|year|month|day|hour|minute|weekday|time ?zone|tz"),
+    (Role.TIME, rf".*time ?stamp.*|({_CLOCK} )*(times?|date|date ?time|ts|epoch ?time)( ({_UNIT}|{_CLOCK}|\d+ ?hz))*"),
+    (Role.TIME, rf"(t |elapsed |epoch |unix )?{_UNIT}|t|unix|elapsed|zeit|datum|last (changed|updated|seen)( ts)?"),
+    (Role.COUNTER, r"(eeg |sample |frame |packet |package )?counter|seq(uence)?( (no|num|number|id))?|f ?cnt"),
+    (Role.COUNTER, r"(sample|frame|packet|package|pkt) ?(index|idx|num|number|no|nr|id|count)( channel)?"),
+    (Role.ROW, r"unnamed \d+|index|idx|(row|record|entry|line)( ?(id|no|num|number|index))?"),
+    (Role.QUALITY, r"(eeg )?(raw )?(cq|eq|hsi)( .*)?|.*(contact|signal) quality.*|quality|impedance.*|.* cq"),
+    (Role.QUALITY, r"(eeg |mot )?interpolated.*|head ?band ?on|is good.*|validation( indicator)?|poor signal.*"),
+    (Role.HEALTH, r"(.* )?(batt(ery)?( (ok|low|level|percent|pct|state|status|m ?v))?|rssi|snr|lqi|link ?quality)"),
+    (Role.HEALTH, r"(.* )?(uptime( sec)?|heap|fw buffer size|fw clock time)|wifi .*|update .*|mqtt count"),
+    (Role.BOOKKEEPING, r"(not used|other|reserved|unused)( \d+)?|mot counter.*|table|result|epoch|version|crc|mic"),
+    (Role.BOOKKEEPING, r"checksum|protocol|qos|retain|payloadlen|mid|(sampl(e|ing) (rate|frequency))|srate|units?"),
+    (Role.BOOKKEEPING, r"unit of measurement|sub ?type|message type|sequence num"),
+    (Role.EVENT, r"(eeg )?(event )?(markers?|triggers?|trig|events?|stim(ulus|ulation)?|annotations?|elements)"
+                 r" ?(channel|index|value( int)?|hardware|code|id|type|name|\d+)?|sti ?\d+|status"),
+    (Role.LABEL, r"(.* )?(labels?|class)|target|condition|(sleep )?stage|trial|task|activity|(is )?anomaly"),
+    (Role.LABEL, r"change ?point|eye ?(detection|state)|eyes( (open|closed))?|state|fault|attack|session|phase"),
+    (Role.KEY, rf"{_THING}( ?(id|name|no|number|eui))?|topic|measurement|field|metric|variable|parameter|model"),
+    (Role.KEY, r"key|mac( address)?|friendly name|tag ?(name|id)"),
+    (Role.IDENTITY, r"(.* )?(id|uuid|uid)|channel|name|tag|type|location|site|room|serial( (no|number))?|address"),
+    (Role.TEXT, r"comments?|notes?|remarks?|description|message"),
+    (Role.AUXILIARY, r"(mot|pm|pow|fe|mc) .*|(acc|accel|accelerometer|gyro|gyroscope|mag|magnetometer) ?([xyz]|channel.*|\d)"),
+    (Role.AUXILIARY, r"(analog|digital) channel.*|aux( (left|right|\d+))?|ppg.*|optics.*|heart rate"),
+    (Role.BIOSIGNAL, rf"(eeg|exg|emg|ecg|eog).*|(raw |delta |theta |alpha |beta |gamma )?{_ELECTRODE}"),
+]  # fmt: skip
+_COMPILED = [(role, re.compile(pattern)) for role, pattern in RULES]
+
+# These are counters only if their values count.
+MAYBE_COUNTER = re.compile(r"n|i|k|no|nr|num|number|count|cnt|samples?|frame|packet|pkt|tick|step|scan|")
+# In a long log, this column holds the readings, though some of them are words.
+VALUE = re.compile(r"value|val|state|reading|payload")
+
+# BrainFlow writes no header: a counter, the electrodes, other sensors, the time and, of late, a marker.
+# The electrodes of each board, by the position of its time column.
+BRAINFLOW_ELECTRODES = {6: 4, 13: 4, 22: 8, 30: 16}
+
+
+def words(name: str) -> str:
+    """A name as lower-case words.
+
+    >>> words("EEG.RawCq"), words("Time (ms)")
+    ('eeg raw cq', 'time')
+    """
+    name = re.sub(r"\(.*?\)|\[.*?\]", " ", name)
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+
+
+@lru_cache(maxsize=8192)
+def role_of(name: str) -> Role:
+    """The role that a name suggests.
+
+    >>> role_of("Sample Index").name, role_of("EEG.AF3").name, role_of("Accelerometer1RMS").name
+    ('COUNTER', 'BIOSIGNAL', 'SIGNAL')
+    """
+    spelled = words(name)
+    return next((role for role, pattern in _COMPILED if pattern.fullmatch(spelled)), Role.SIGNAL)

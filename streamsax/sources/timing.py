@@ -1,0 +1,30 @@
+"""The rules for streams that stamp every frame, as LSL's do, live or recorded."""
+
+import numpy as np
+
+from streamsax.core.arrays import Floats, Ints
+
+DROPOUT_SECONDS = 1.0
+
+
+def dropouts(times: Floats, before: float, rate: float | None) -> list[int]:
+    """The frames that follow a silence too long to be jitter. An irregular stream has none."""
+    if not rate:
+        return []
+    return np.flatnonzero(np.diff(times, prepend=before) > DROPOUT_SECONDS + 2 / rate).tolist()  # type: ignore[no-any-return]
+
+
+def nearest_frames(times: Floats, moments: Floats) -> Ints:
+    """The frame nearest to each moment, by the frames' own stamps: a headset's stated rate is never exact.
+
+    >>> nearest_frames(np.arange(10_000) / 127, np.array([60.0]))
+    array([7620])
+    """
+    times = np.maximum.accumulate(times)
+    after = np.minimum(np.searchsorted(times, moments), len(times) - 1)
+    before = np.maximum(after - 1, 0)
+    return np.where(moments - times[before] < times[after] - moments, before, after)
+
+
+def is_markers(kind: str, channel_format: str) -> bool:
+    return channel_format == "string" or kind.lower() in ("markers", "marker", "events", "triggers")

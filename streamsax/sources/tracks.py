@@ -1,0 +1,221 @@
+"""A table's batches of rows as pieces: frames, with the losses and markers between them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from streamsax.core.arrays import Floats, Ints
+from streamsax.core.errors import InputError
+from streamsax.sources.cells import Numerals, present
+from streamsax.sources.clock import rate_of
+from streamsax.sources.counters import RESET, Counter
+from streamsax.sources.keys import group
+from streamsax.sources.layout import SIGNALS, Choices, Layout, matching
+from streamsax.sources.pieces import Break, Description, Frames, Loss, Mark, Piece
+from streamsax.sources.roles import Role, role_of
+from streamsax.sources.table import Batch, Column, Notes, Table, tidy
+
+MAX_STREAMS = 100_000
+
+
+def spelled(value: Any) -> str:
+    """A label's cell as text, the same whether it was read as a number or not."""
+    number = Numerals().number(value) if isinstance(value, str) else float(value)
+    return tidy(value) if number is None else f"{number:.15g}"
+
+
+@dataclass
+class Track:
+    """What one stream remembers from batch to batch."""
+
+    stream: Description
+    counter: Counter = field(default_factory=Counter)
+    labels: dict[str, str | None] = field(default_factory=dict)
+    last_reading: Floats | None = None
+
+
+class Splitter:
+    """One pass over one table."""
+
+    def __init__(self, table: Table, layout: Layout, choices: Choices, notes: Notes) -> None:
+        self._table, self._layout, self._choices, self._notes = table, layout, choices, notes
+        self._signals = list(layout.signals)
+        self._seen = set(layout.roles)
+        self._marking = layout.having(Role.EVENT, Role.LABEL)
+        self._tracks: dict[str, list[Track]] = {}
+        self._time = np.nan
+
+    def describe(self, sample: Batch) -> Description:
+        """The stream of a table that has no keys."""
+        times = self._times(sample)
+        values = _stacked(sample.columns, self._signals, sample.rows)
+        is_frame = self._frames_among(values, sample.columns, sparse=False)
+        return self._open(self._table.name, self._signals, None if times is None else times[is_frame]).stream
+
+    def split(self, batch: Batch) -> Iterator[Piece]:
+        if not batch.rows:
+            return
+        self._admit(batch)
+        times = self._times(batch)
+        if not self._layout.keys:
+            yield from self._streams(self._table.name, batch, slice(None), times)
+            return
+        keys, places = group([batch.columns[name] for name in self._layout.keys], batch.rows)
+        order = np.argsort(places, kind="stable")
+        for key, rows in zip(keys, np.split(order, np.flatnonzero(np.diff(places[order])) + 1), strict=True):
+            name = tidy("/".join(str(part) for part in key if part is not None)) or "unnamed"
+            yield from self._streams(name, batch, rows, times)
+
+    def _admit(self, batch: Batch) -> None:
+        """Take in the fields that a log of JSON objects brings late."""
+        for name in batch.columns if self._table.open_ended else ():
+            if name not in self._seen:
+                self._seen.add(name)
+                role = Role.TEXT if batch.columns[name].dtype == object else role_of(name)
+                if (patterns := self._choices.columns) is not None and role is not Role.TEXT:
+                    role = (
+                        Role.SIGNAL
+                        if any(matching(pattern, [name]) for pattern in patterns)
+                        else Role.UNCHOSEN
+                    )
+                if role in (*SIGNALS, Role.AUXILIARY):
+                    self._signals.append(name)
+                else:
+                    self._notes.add(
+                        name, role.value if role in (Role.TEXT, Role.UNCHOSEN) else "no signal", None
+                    )
+
+    def _times(self, batch: Batch) -> Floats | None:
+        if self._layout.clock is None:
+            return batch.times if self._choices.time is None else None
+        times = self._layout.clock.seconds(batch.columns, self._time)
+        known = np.isfinite(times)
+        if not known.all():
+            self._notes.add(
+                "rows with no readable time", "given the time of the row before", int(np.sum(~known))
+            )
+            first = self._time if np.isfinite(self._time) or not known.any() else times[known][0]
+            latest = np.maximum.accumulate(np.where(known, np.arange(1, len(times) + 1), 0))
+            times = np.concatenate([[np.nan_to_num(first)], times])[latest]
+        self._time = times[-1]
+        return times
+
+    def _streams(self, name: str, batch: Batch, rows: slice | Ints, times: Floats | None) -> Iterator[Piece]:
+        """The rows of one key. Fields that its first rows lacked form a further stream."""
+        columns = {name: column[rows] for name, column in batch.columns.items()}
+        times = None if times is None or np.isnan(times[rows]).any() else times[rows]
+        sparse = bool(self._layout.keys) or self._table.open_ended
+        tracks = self._tracks.get(name, [])
+        taken = {channel for track in tracks for channel in track.stream.channels}
+        fresh = [channel for channel in self._signals if channel in columns and channel not in taken]
+        if sparse:
+            fresh = [channel for channel in fresh if present(columns[channel]).any()]
+        count = batch.rows if isinstance(rows, slice) else len(rows)
+        unused = np.ones(count, bool)
+        for track in [*tracks, *([None] if fresh else [])]:
+            values = _stacked(columns, fresh if track is None else track.stream.channels, count)
+            is_frame = self._frames_among(values, columns, sparse)
+            unused &= ~is_frame
+            if track is None:
+                track = self._open(name, fresh, None if times is None else times[is_frame])
+            if times is not None and self._layout.keys:
+                self._drop_repeats(track, values, times, is_frame)
+            yield from self._pieces(track, batch, columns, values, times, is_frame)
+        if sparse:
+            self._notes.add("rows with no reading", f"the first is of {name or 'the log'}", int(unused.sum()))
+
+    def _frames_among(self, values: Floats, columns: dict[str, Column], sparse: bool) -> Column:
+        """A row without a value is a missing frame, unless it is there for an event or another field."""
+        is_frame = np.ones(len(values), bool)
+        rows = np.flatnonzero(np.isnan(values[:, 0]))
+        rows = rows[np.isnan(values[rows]).all(axis=1)]
+        if sparse:
+            is_frame[rows] = False
+        for name in self._layout.having(Role.EVENT) if len(rows) else ():
+            is_frame[rows[present(columns[name][rows]) & (columns[name][rows] != 0)]] = False
+        return is_frame
+
+    def _open(self, name: str, channels: list[str], times: Floats | None) -> Track:
+        if len(self._tracks) >= MAX_STREAMS:
+            raise InputError(f"there are over {MAX_STREAMS:,} streams: choose their names with --key")
+        rate = self._choices.rate or self._table.rate
+        if rate is None and times is not None:
+            rate = rate_of(np.unique(times) if self._layout.keys and len(times) < 32 else times)
+        tracks = self._tracks.setdefault(name, [])
+        full_name = f"{name}/{channels[0]}".lstrip("/") if tracks else name
+        tracks.append(Track(Description(full_name, tuple(channels), rate)))
+        return tracks[-1]
+
+    def _drop_repeats(self, track: Track, values: Floats, times: Floats, is_frame: Column) -> None:
+        """Radio sensors send each reading several times."""
+        rows = np.flatnonzero(is_frame)
+        if not len(rows):
+            return
+        readings = np.column_stack([times[rows], values[rows]])
+        before = np.vstack(
+            [readings[0] + np.inf if track.last_reading is None else track.last_reading, readings[:-1]]
+        )
+        repeats = ((readings == before) | (np.isnan(readings) & np.isnan(before))).all(axis=1)
+        track.last_reading = readings[-1].copy()
+        is_frame[rows[repeats]] = False
+        self._notes.add(
+            "repeated rows", "the same key, time and values as the one before", int(repeats.sum())
+        )
+
+    def _pieces(
+        self,
+        track: Track,
+        batch: Batch,
+        columns: dict[str, Column],
+        values: Floats,
+        times: Floats | None,
+        is_frame: Column,
+    ) -> Iterator[Piece]:
+        stream, whole = track.stream, is_frame.all()
+        marks = batch.marks + [
+            mark for name in self._marking for mark in self._marks(track, name, columns[name], is_frame)
+        ]
+        frames_before = np.arange(len(values) + 1) if whole else np.concatenate([[0], np.cumsum(is_frame)])
+        kept = slice(None) if whole else is_frame
+        between: list[tuple[int, Piece]] = [
+            (frames_before[row], Break(stream, why)) for row, why in batch.breaks
+        ]
+        if self._layout.counter and frames_before[-1]:
+            between += [
+                (frame, Break(stream, "counter reset") if lost == RESET else Loss(stream, lost))
+                for frame, lost in track.counter.losses(columns[self._layout.counter][kept])
+            ]
+        for row, label in sorted(marks, key=lambda mark: mark[0]):
+            time = None if times is None else float(times[min(row, len(times) - 1)])
+            between.append((frames_before[row], Mark(stream, label, time)))
+        values, times = values[kept], None if times is None else times[kept]
+        first = 0
+        for frame, piece in [*sorted(between, key=lambda item: item[0]), (len(values), None)]:
+            if frame > first:
+                yield Frames(stream, values[first:frame], None if times is None else times[first:frame])
+                first = frame
+            if piece is not None:
+                yield piece
+
+    def _marks(self, track: Track, name: str, column: Column, is_frame: Column) -> Iterator[tuple[int, str]]:
+        """A label marks each change. An event marks each start, and each row that is there for it alone."""
+        is_event, filled = self._layout.roles[name] is Role.EVENT, present(column)
+        changed = np.ones(len(column), bool)
+        changed[1:] = (column[1:] != column[:-1]) & (filled[1:] | filled[:-1])
+        alone = ~is_frame & filled if is_event and not self._layout.keys else np.zeros(len(column), bool)
+        for row in np.flatnonzero(changed | alone).tolist():
+            label = spelled(column[row]) if filled[row] else None
+            if label and (label != track.labels.get(name) or alone[row]) and not (is_event and label == "0"):
+                bare = is_event and Numerals().number(label) is None
+                yield row, label if bare else tidy(f"{name}={label}")
+            if label or is_event:
+                track.labels[name] = label
+
+
+def _stacked(columns: dict[str, Column], channels: list[str] | tuple[str, ...], rows: int) -> Floats:
+    values = np.empty((len(channels), rows))
+    for row, name in zip(values, channels, strict=True):
+        row[:] = columns.get(name, np.nan)
+    return values.T
