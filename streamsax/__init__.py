@@ -7,6 +7,7 @@ from streamsax.core.alphabet import MISSING, letters
 from streamsax.core.errors import StreamsaxError
 
 if TYPE_CHECKING:
+    from streamsax.calibration import Calibration, calibrate
     from streamsax.core.batch import mindist, paa, sax, znorm
     from streamsax.core.symbolizer import Symbolizer
     from streamsax.patterns.discords import discords
@@ -21,11 +22,13 @@ __version__ = "0.1.0"
 
 __all__ = [
     "MISSING",
+    "Calibration",
     "Stream",
     "StreamsaxError",
     "Surprise",
     "Symbolizer",
     "Words",
+    "calibrate",
     "discords",
     "letters",
     "mindist",
@@ -40,10 +43,12 @@ __all__ = [
 
 # Loaded on first use, since numba alone takes a third of a second to import.
 _HOMES = {
+    "Calibration": "calibration",
     "Stream": "stream",
     "Surprise": "patterns.surprise",
     "Symbolizer": "core.symbolizer",
     "Words": "patterns.words",
+    "calibrate": "calibration",
     "discords": "patterns.discords",
     "mindist": "core.batch",
     "motifs": "patterns.motifs",

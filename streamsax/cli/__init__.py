@@ -17,6 +17,8 @@ COMMANDS = {
     "serve": "take frames from producers and stream symbols to subscribers",
     "watch": "show a service's symbols in the terminal",
     "streams": "list, reset or delete a running service's streams",
+    "encode": "turn a file or a pipe into symbols, with no service",
+    "calibrate": "fit cuts on a baseline recording, so that later ones can be compared",
     "inspect": "show how a file is read: its streams, channels and rate, and what is left out",
 }
 

@@ -5,7 +5,7 @@ import json
 from itertools import groupby
 from typing import Any
 
-from streamsax.cli.reading import add_source, open_source
+from streamsax.cli.reading import add_source, open_source, progress_bar
 from streamsax.cli.terminal import printable
 
 
@@ -17,6 +17,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     recording = open_source(arguments)
+    with progress_bar(recording):
+        summaries = recording.summarise()
     streams = [
         {
             "name": summary.stream.name,
@@ -27,7 +29,7 @@ def run(arguments: argparse.Namespace) -> None:
                 for name in ("frames", "lost", "breaks", "markers", "first_time", "last_time")
             },
         }
-        for summary in recording.summarise()
+        for summary in summaries
     ]
     ignored = [
         {name: value for name, value in vars(note).items() if value is not None} for note in recording.ignored

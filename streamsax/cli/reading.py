@@ -7,8 +7,10 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from streamsax.cli.terminal import printable
+from streamsax.core.checks import Seconds
 
 if TYPE_CHECKING:
+    from streamsax.sources.pieces import Description
     from streamsax.sources.recording import Recording
 
 
@@ -17,6 +19,7 @@ def add_source(
     metavar: str = "FILE",
     *,
     optional: bool = False,
+    live: bool = False,
     help: str = "",
     then: str = "",
 ) -> None:
@@ -24,7 +27,10 @@ def add_source(
 
     A command that takes no settings adds ``--rate`` itself, if it needs one.
     """
-    summary = help or "delimited text, JSON Lines, ARFF, EDF, BDF, XDF or .npy, or - for a pipe"
+    summary = (
+        help
+        or "delimited text, JSON Lines, ARFF, EDF, BDF, XDF or .npy, - for a pipe" + ", or lsl:NAME" * live
+    )
     positionals = [
         parser.add_argument("source", metavar=metavar, help=summary, nargs="?" if optional else None)
     ]  # type: ignore[arg-type]
@@ -52,6 +58,37 @@ def add_source(
     group.add_argument(
         "--decimal", choices=["point", "comma"], help="how to read 1,234, if the file does not show it"
     )
+    if live:
+        group.add_argument(
+            "--markers", metavar="NAME", help="the LSL marker streams to follow, or none (default all)"
+        )
+
+
+def add_calibration(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--calibration", metavar="FILE", help="use the cuts and settings saved by streamsax calibrate"
+    )
+
+
+class StreamKeywords:
+    """The settings of each stream of a source: what it states, what the user gave, and any calibration."""
+
+    def __init__(self, given: dict[str, Any], calibration: str | None) -> None:
+        from streamsax.calibration import Calibration
+
+        self._given = given
+        self._calibration = Calibration.load(calibration) if calibration else None
+        self.timed = (
+            self._calibration.settings.timed
+            if self._calibration
+            else isinstance(given.get("segment"), Seconds)
+        )
+
+    def __call__(self, stream: "Description") -> dict[str, Any]:
+        keywords = {**({"rate": stream.rate} if stream.rate else {}), **self._given}
+        if self._calibration:
+            return self._calibration.keywords_for(stream.channels, keywords)
+        return {**keywords, "channels": stream.channels}
 
 
 def settle(arguments: argparse.Namespace) -> None:
@@ -77,7 +114,7 @@ def open_source(arguments: argparse.Namespace) -> "Recording":
     settle(arguments)
     choices: dict[str, Any] = {
         name: getattr(arguments, name, None)
-        for name in ("columns", "time", "rate", "key", "stream", "dates", "decimal")
+        for name in ("columns", "time", "rate", "key", "stream", "dates", "decimal", "markers")
     }
     return read(arguments.source, **choices)
 
@@ -89,16 +126,40 @@ def tell(text: str) -> None:
 @contextmanager
 def reporting(recording: "Recording") -> Iterator[None]:
     """Say what is left out: the columns at once, a pipe's faults as they come, and all counts at the end."""
-    columns = [note.name for note in recording.ignored if note.name in recording.roles]
+    from streamsax.sources.roles import IN_USE
+
+    roles = recording.roles
+    columns = [note.name for note in recording.ignored if roles.get(note.name) not in (None, *IN_USE)]
     if columns:
         more = f" and {len(columns) - 6} more" if len(columns) > 6 else ""
-        tell(f"not channels: {', '.join(columns[:6])}{more} (streamsax inspect says why)")
-    told = set()
+        tell(f"columns left out: {', '.join(columns[:6])}{more} (streamsax inspect says why)")
+    told: set[object] = set()
+
+    def tell_once(note: object) -> None:
+        told.add(note)
+        tell(str(note))
+
     if recording.live:
-        recording.notes.listener = lambda note: (tell(str(note)), told.add(note))  # type: ignore[func-returns-value]
+        recording.notes.listener = tell_once
     try:
-        yield
+        with progress_bar(recording):
+            yield
     finally:
         for note in recording.ignored:
-            if note.name not in recording.roles and note not in told:
+            if note.name not in roles and note not in told:
                 tell(str(note))
+
+
+@contextmanager
+def progress_bar(recording: "Recording") -> Iterator[None]:
+    """On a terminal, for a file that takes over a second."""
+    if recording.live or not sys.stderr.isatty():
+        yield
+        return
+    from tqdm import tqdm
+
+    with tqdm(
+        total=1.0, delay=1, leave=False, bar_format="{percentage:3.0f}% |{bar}| {remaining} left"
+    ) as bar:
+        recording.on_progress = lambda share: bar.update(share - bar.n)
+        yield

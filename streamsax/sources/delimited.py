@@ -106,7 +106,7 @@ class _Lines:
         try:
             for end, row in self._dialect.rows(lines):
                 first, line = line + 1, block.line + end - 1
-                if line > first and not "".join(lines[first - block.line : end]).count('"') % 2 == 0:
+                if line > first and "".join(lines[first - block.line : end]).count('"') % 2:
                     self._fault("damaged rows", first, "opens a quote that is never closed")
                 elif not any(map(_has_digit, row)) and not self._is_missing_frame(row, line, lines[end - 1]):
                     empty += not any(row) and not is_comment(lines[end - 1])

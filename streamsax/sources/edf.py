@@ -129,7 +129,9 @@ class _File:
     def batches(self, rate: float, wants: Mapping[str, Want]) -> Iterator[Batch]:
         per_record = round(rate * self._duration)
         within = np.arange(per_record) / rate
-        marks = [(self._frame_at(onset, rate, per_record), text) for onset, text in self._annotations]
+        marks = [
+            (self._frame_at(onset, rate, per_record), text, float(onset)) for onset, text in self._annotations
+        ]
         pauses = np.flatnonzero(np.abs(np.diff(self._onsets) - self._duration) > 0.5 / rate) + 1
         for first in range(0, self._records, self._step):
             signals = dict(zip(self.names, self._parse(first, self._step).signals, strict=True))
@@ -140,7 +142,7 @@ class _File:
                 {name: self._values(name, signals[name]) for name in wants},
                 min(1.0, (first + self._step) / self._records),
                 times,
-                [(frame - start, text) for frame, text in marks if start <= frame < stop],
+                [(frame - start, text, onset) for frame, text, onset in marks if start <= frame < stop],
                 [
                     ((record - first) * per_record, "pause")
                     for record in pauses

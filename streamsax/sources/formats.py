@@ -21,8 +21,11 @@ BINARY = {
 TEXT = [arff, messages, jsonl]
 
 
-def open_tables(path: Path | None, choices: Choices, notes: Notes) -> tuple[str, list[Table], bool]:
-    """The format's name, the tables, and whether they come from a pipe."""
+def open_tables(source: str, choices: Choices, notes: Notes) -> tuple[str, list[Table], bool]:
+    """The format's name, the tables, and whether they are live."""
+    if source.startswith("lsl:"):
+        return "lsl", import_module("streamsax.sources.lsl").tables(source[4:], choices.markers, notes), True
+    path = None if source == "-" else Path(source)
     if path is not None and path.is_dir():
         raise InputError("it is a folder, not a file")
     if path is not None and not path.exists():

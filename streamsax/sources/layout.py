@@ -33,6 +33,7 @@ class Choices:
     rate: float | None = None
     dates: str | None = None
     decimal: str | None = None
+    markers: str | None = None
 
 
 @dataclass

@@ -35,7 +35,7 @@ def _split(line: str) -> tuple[float | None, str, str]:
 
 
 def _is_message(line: str) -> bool:
-    time, topic, payload = _split(line)
+    _, topic, payload = _split(line)
     if not topic:
         return bool(_SENML.match(line[:2000])) or is_influx(line)
     if re.search(r'[,;\t|"{]', topic) or is_value(topic.split()[0] if topic.strip() else "0"):

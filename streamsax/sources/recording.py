@@ -1,13 +1,12 @@
 """`read`: any file or pipe, as streams of frames."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import zip_longest
-from pathlib import Path
 
 import numpy as np
 
@@ -23,6 +22,7 @@ from streamsax.sources.table import Batch, Ignored, Notes, Table
 from streamsax.sources.tracks import Splitter
 
 MAX_REVERSED_CELLS = 30_000_000
+_BACKLOG_ROWS = 2000
 
 Names = str | int | Sequence[str | int] | None
 
@@ -37,6 +37,7 @@ def read(
     stream: str | None = None,
     dates: str | None = None,
     decimal: str | None = None,
+    markers: str | None = None,
 ) -> "Recording":
     """Open a recording or a log: delimited text, JSON Lines, ARFF, EDF, BDF, XDF, .npy, or ``-`` for a pipe.
 
@@ -44,6 +45,8 @@ def read(
     ranges and wildcards; ``time`` and ``key`` also take ``"none"``. ``stream`` keeps only the streams
     of that name or wildcard. ``dates`` (``"dmy"`` or ``"mdy"``) and ``decimal``
     (``"point"`` or ``"comma"``) are needed only where a file is ambiguous.
+
+    ``lsl:NAME`` opens a live stream. ``markers`` then names the marker streams to follow, or ``"none"``.
     """
     mark = checked("decimal", checks.optional(checks.one_of("point", "comma")), decimal)
     choices = Choices(
@@ -53,6 +56,7 @@ def read(
         check_setting("rate", rate),
         checked("dates", checks.optional(checks.one_of("dmy", "mdy")), dates),
         mark and {"point": ".", "comma": ","}[mark],
+        markers,
     )
     return Recording(os.fspath(path), choices, stream)
 
@@ -84,12 +88,12 @@ class Recording:
         self._wanted = stream
         self.path = "standard input" if path == "-" else path
         self.notes = Notes()
-        self.progress = 0.0
-        """The share of the file that the present pass has read."""
+        self.on_progress: Callable[[float], object] = lambda share: None
+        """Told the share of the file that has been read."""
+        self.waiting = False
+        """Whether all that a live source has sent so far has been read."""
         with self._naming_the_file():
-            self.format, tables, self.live = open_tables(
-                None if path == "-" else Path(path), choices, self.notes
-            )
+            self.format, tables, self.live = open_tables(path, choices, self.notes)
             self._choices = _resolved(choices, tables)
             self._parts = [(table, lay_out(table, self._choices)) for table in tables]
             self._note_columns()
@@ -126,15 +130,19 @@ class Recording:
 
     @property
     def keyed(self) -> bool:
-        """Whether streams appear as the rows name them."""
-        return any(layout.keys or table.open_ended for table, layout in self._parts)
+        """Whether the rows name their streams."""
+        return any(layout.keys for _, layout in self._parts)
+
+    @property
+    def _grows(self) -> bool:
+        return self.keyed or any(table.open_ended and not table.complete for table, _ in self._parts)
 
     @cached_property
     def streams(self) -> list[Description]:
         """For a keyed log this takes a pass over the file, and a keyed pipe cannot tell in advance."""
         if self.keyed and self.live:
             raise InputError(f"{self.path}: a keyed pipe's streams are known only as they arrive")
-        if self.keyed:
+        if self._grows and not self.live:
             return [summary.stream for summary in self.summarise()]
         with self._naming_the_file():
             every = [
@@ -181,11 +189,11 @@ class Recording:
         return np.concatenate(times) if times else None
 
     def _frames(self, name: str | None) -> list[Frames]:
-        if self.keyed and self.live:
+        if self._grows and self.live:
             pieces = list(self)
             self.streams = list(dict.fromkeys(piece.stream for piece in pieces))
         wanted = self.stream(name).name
-        source = pieces if self.keyed and self.live else self
+        source = pieces if self._grows and self.live else self
         return [piece for piece in source if isinstance(piece, Frames) and piece.stream.name == wanted]
 
     def summarise(self) -> list[Summary]:
@@ -212,14 +220,17 @@ class Recording:
         splitters = [Splitter(table, layout, self._choices, self.notes) for table, layout in self._parts]
         wanted: dict[Description, bool] = {}
         with self._naming_the_file():
-            for batches in zip_longest(*(self._batches(table, layout) for table, layout in self._parts)):
+            for batches in zip_longest(
+                *(self._batches(*part) for part in self._parts), fillvalue=Batch(0, {}, 1.0)
+            ):
                 for splitter, batch in zip(splitters, batches, strict=True):
-                    for piece in splitter.split(batch) if batch else ():
-                        self.progress = batch.progress
+                    for piece in splitter.split(batch):
                         if piece.stream not in wanted:
                             wanted[piece.stream] = self._is_wanted(piece.stream)
                         if wanted[piece.stream]:
                             yield piece
+                self.on_progress(batch.progress)
+                self.waiting = self.live and batch.rows < _BACKLOG_ROWS and batch.progress < 1
                 yield None
             if wanted and not any(wanted.values()):
                 raise self._no_such_stream(list(wanted))

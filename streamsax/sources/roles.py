@@ -31,6 +31,9 @@ class Role(Enum):
     UNCHOSEN = "not among the columns asked for"
 
 
+# Not channels, but not dropped unasked either.
+IN_USE = (Role.TIME, Role.COUNTER, Role.EVENT, Role.LABEL, Role.KEY, Role.UNCHOSEN)
+
 _UNIT = r"(s|secs?|seconds?|ms|msec|millis(econds)?|us|micros(econds)?|ns|nanos(econds)?)"
 _CLOCK = r"(unix|epoch|utc|gmt|local|system|device|sample|lsl|elapsed|relative|rel|log|event|reading)"
 _THING = r"(sensor|device|dev|node|entity|station|meter|machine|asset|series|host|mote|probe|statistic|unit)"

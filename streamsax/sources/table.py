@@ -39,7 +39,8 @@ class Batch:
     """The share of the file that has been read."""
     times: Floats | None = None
     """The format's own times, where it keeps them apart from the columns."""
-    marks: list[tuple[int, str]] = field(default_factory=list)
+    marks: list[tuple[int, str, float | None]] = field(default_factory=list)
+    """Rows, labels and times. A negative row lies in an earlier batch."""
     breaks: list[tuple[int, str]] = field(default_factory=list)
 
 

@@ -1,8 +1,11 @@
 """The rules for streams that stamp every frame, as LSL's do, live or recorded."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from streamsax.core.arrays import Floats, Ints
+from streamsax.sources.table import tidy
 
 DROPOUT_SECONDS = 1.0
 
@@ -24,6 +27,10 @@ def nearest_frames(times: Floats, moments: Floats) -> Ints:
     after = np.minimum(np.searchsorted(times, moments), len(times) - 1)
     before = np.maximum(after - 1, 0)
     return np.where(moments - times[before] < times[after] - moments, before, after)
+
+
+def marker_label(cells: Iterable[str | float]) -> str:
+    return tidy(" ".join(cell if isinstance(cell, str) else f"{cell:.15g}" for cell in cells))
 
 
 def is_markers(kind: str, channel_format: str) -> bool:

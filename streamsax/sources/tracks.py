@@ -175,7 +175,9 @@ class Splitter:
     ) -> Iterator[Piece]:
         stream, whole = track.stream, is_frame.all()
         marks = batch.marks + [
-            mark for name in self._marking for mark in self._marks(track, name, columns[name], is_frame)
+            (row, label, None)
+            for name in self._marking
+            for row, label in self._marks(track, name, columns[name], is_frame)
         ]
         frames_before = np.arange(len(values) + 1) if whole else np.concatenate([[0], np.cumsum(is_frame)])
         kept = slice(None) if whole else is_frame
@@ -187,9 +189,9 @@ class Splitter:
                 (frame, Break(stream, "counter reset") if lost == RESET else Loss(stream, lost))
                 for frame, lost in track.counter.losses(columns[self._layout.counter][kept])
             ]
-        for row, label in sorted(marks, key=lambda mark: mark[0]):
-            time = None if times is None else float(times[min(row, len(times) - 1)])
-            between.append((frames_before[row], Mark(stream, label, time)))
+        for row, label, time in sorted(marks, key=lambda mark: mark[0]):
+            time = None if times is None else float(times[row]) if time is None else time
+            between.append((frames_before[max(row, 0)], Mark(stream, label, time, back=max(-row, 0))))
         values, times = values[kept], None if times is None else times[kept]
         first = 0
         for frame, piece in [*sorted(between, key=lambda item: item[0]), (len(values), None)]:

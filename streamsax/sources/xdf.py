@@ -15,8 +15,8 @@ import numpy as np
 import pyxdf
 
 from streamsax.core.errors import InputError
-from streamsax.sources.table import BATCH_BYTES, Batch, Notes, Table, Want, column_names, tidy
-from streamsax.sources.timing import dropouts, is_markers, nearest_frames
+from streamsax.sources.table import BATCH_BYTES, Batch, Notes, Table, Want, column_names
+from streamsax.sources.timing import dropouts, is_markers, marker_label, nearest_frames
 
 
 class _Complaints(logging.Handler):
@@ -54,7 +54,7 @@ def tables(path: Path, notes: Notes) -> list[Table]:
         for stream in streams
         if _holds_markers(stream["info"])
         for time, cells in zip(stream["time_stamps"], stream["time_series"], strict=False)
-        if (label := tidy(" ".join(cell if isinstance(cell, str) else f"{cell:.15g}" for cell in cells)))
+        if (label := marker_label(cells))
     ]
     found = []
     names = column_names(_field(stream["info"], "name") for stream in streams)
@@ -89,7 +89,7 @@ def _table(name: str, stream: Any, spill: IO[bytes], dtype: Any, markers: list[t
     )
     channels = column_names(labels if len(labels) == width else [None] * width)
     frames = nearest_frames(times, np.array([time for time, _ in markers])).tolist()
-    marks = [(frame, label) for frame, (_, label) in zip(frames, markers, strict=True)]
+    marks = [(frame, label, time) for frame, (time, label) in zip(frames, markers, strict=True)]
     breaks = [(frame, "dropout") for frame in dropouts(times, times[0], rate)]
     step = max(1, BATCH_BYTES // 8 // width)
 
@@ -103,10 +103,8 @@ def _table(name: str, stream: Any, spill: IO[bytes], dtype: Any, markers: list[t
                 dict(zip(channels, np.ascontiguousarray(values.T, np.float64), strict=True)),
                 (first + rows) / len(times),
                 times[first : first + rows],
-                *(
-                    [(at - first, text) for at, text in found if first <= at < first + rows]
-                    for found in (marks, breaks)
-                ),
+                [(at - first, label, time) for at, label, time in marks if first <= at < first + rows],
+                [(at - first, reason) for at, reason in breaks if first <= at < first + rows],
             )
 
     table = Table(next(batches({})), batches, name, rate)
