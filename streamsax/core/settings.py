@@ -9,11 +9,17 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from streamsax.core import checks
+from streamsax.core.alphabet import MAX_LETTERS
 from streamsax.core.checks import Check, Seconds, optional
 from streamsax.core.errors import SettingError
 
 MAX_SEGMENT = 10**7
 MAX_MEMORY = 10**9
+MAX_WINDOW = 2**18
+MAX_LENGTH = 64
+DEFAULT_WINDOW = 32
+DEFAULT_LENGTH = 4
+MAX_PATTERN_CHANNELS = 256
 
 _hertz = optional(checks.between(1e-9, 1e9))
 
@@ -78,6 +84,35 @@ class Settings:
         Seconds(0), checks.duration, "timing", "how long a segment waits for readings that come out of order"
     )
 
+    window: int | Seconds | None = _setting(
+        None,
+        optional(checks.count_or_duration(MAX_WINDOW)),
+        "patterns",
+        f"frames, or a duration, in each window of words, motifs and drift (default {DEFAULT_WINDOW})",
+    )
+    length: int | None = _setting(
+        None,
+        optional(checks.count(1, MAX_LENGTH)),
+        "patterns",
+        f"symbols in a word (default {DEFAULT_LENGTH})",
+    )
+    step: int = _setting(1, checks.count(1, MAX_WINDOW), "patterns", "frames from one word to the next")
+    reduce: str = _setting(
+        "exact",
+        checks.one_of("none", "exact", "mindist"),
+        "patterns",
+        "which repeats of a word to drop: none, exact or mindist",
+    )
+    words: bool = _setting(
+        False, checks.switch, "patterns", "report words; so does a window or length, without motifs or drift"
+    )
+    motifs: bool = _setting(False, checks.switch, "patterns", "count the commonest recent words")
+    drift: bool = _setting(False, checks.switch, "patterns", "report lasting changes of level or spread")
+    anomalies: bool = _setting(False, checks.switch, "patterns", "report frames that are unlike the past")
+    threshold: float = _setting(
+        0.5, checks.between(0.01, 0.99), "patterns", "the score that makes an anomaly, between 0 and 1"
+    )
+
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "Settings":
         """Check settings, given as values or as text, each by itself and then against each other."""
@@ -88,6 +123,7 @@ class Settings:
         settings._check_cuts()
         settings._check_filters()
         settings._check_timing()
+        settings._check_patterns()
         return settings
 
     @property
@@ -102,6 +138,22 @@ class Settings:
             return None if value is None else int(value)
         span = self.segment if self.timed else self.segment / self._rate_for(f"{name} as a duration")
         return min(MAX_MEMORY, max(1, math.ceil(value / span - 1e-9)))
+
+    @property
+    def emits_words(self) -> bool:
+        return self.words or (bool(self.window or self.length) and not (self.motifs or self.drift))
+
+    @property
+    def window_samples(self) -> int:
+        """The window in frames or, where segments are timed, in segments."""
+        if not isinstance(self.window, Seconds):
+            return int(self.window or max(DEFAULT_WINDOW, self.length or 0))
+        each = self.segment if self.timed else 1 / self._rate_for("window as a duration")
+        return max(1, round(self.window / each))
+
+    @property
+    def word_length(self) -> int:
+        return self.length or min(DEFAULT_LENGTH, self.window_samples)
 
     def changed(self) -> dict[str, Any]:
         """The settings that differ from the defaults, as JSON values that `of` takes back."""
@@ -147,6 +199,23 @@ class Settings:
             raise SettingError(f"{name} needs a duration as segment, such as 60s")
         if self.hold is not None and not 0 < self.hold <= 10_000 * self.segment:
             raise SettingError(f"hold must be above 0 and at most 10,000 segments, not {self.hold}")
+
+    def _check_patterns(self) -> None:
+        count, spells = len(self.channels), self.emits_words or self.motifs
+        if self.window_samples * (count if spells else 1) > MAX_WINDOW:
+            raise SettingError(f"window times channels must be at most {MAX_WINDOW:,} samples")
+        if self.word_length > self.window_samples:
+            raise SettingError(f"length must be at most the window, {self.window_samples}, not {self.length}")
+        if spells and self.alphabet > MAX_LETTERS:
+            raise SettingError(f"a stream's words are letters, so alphabet must be at most {MAX_LETTERS}")
+        if not spells and (self.length or self.step != 1 or self.reduce != "exact"):
+            raise SettingError("length, step and reduce need words or motifs")
+        if not self.anomalies and self.threshold != 0.5:
+            raise SettingError("threshold needs anomalies")
+        if (self.anomalies or self.drift or self.motifs) and count > MAX_PATTERN_CHANNELS:
+            raise SettingError(
+                f"anomalies, drift and motifs serve up to {MAX_PATTERN_CHANNELS} channels, not {count}"
+            )
 
 
 DECLARED = {declared.name: declared for declared in fields(Settings)}

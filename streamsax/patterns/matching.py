@@ -16,7 +16,6 @@ from streamsax.core.alphabet import LETTER_TABLE, MAX_LETTERS
 from streamsax.core.errors import SettingError
 from streamsax.core.events import Event, Gap, Symbols
 from streamsax.core.settings import Settings
-from streamsax.patterns.places import Place, locate
 
 LOOK_BACK = 1024
 MAX_PATTERN = 256
@@ -27,6 +26,9 @@ MAX_PROGRAM = 256
 _FOREIGN = re.compile(r"[^\w.*+?|(){}\[\],:^-]|(?<!\[)\^", re.ASCII)
 _ENGINE_BYTES = 1 << 20
 _FEW = 4
+
+Place = tuple[int, int, float | None]
+"""The ``seq``, ``start`` and ``time`` of a run of symbols."""
 
 
 @dataclass(slots=True)
@@ -134,6 +136,16 @@ class Matcher:
 
     def _match(self, column: int, following: int, letters: bytes) -> Match:
         settings, seq = self._settings, following - len(letters)
-        start, time = locate(settings, self._places[self._place_of(seq)], seq)
-        end, _ = locate(settings, self._places[-1], following)
+        start, time = _locate(settings, self._places[self._place_of(seq)], seq)
+        end, _ = _locate(settings, self._places[-1], following)
         return Match(seq, settings.channels[column], following, start, end, time, letters.decode())
+
+
+def _locate(settings: Settings, known: Place, seq: int) -> tuple[int, float | None]:
+    """The first frame and the time of segment ``seq``. With no rate, the time stays that of the known one."""
+    known_seq, start, time = known
+    segments = seq - known_seq
+    if settings.timed:  # Patterns count timed segments where they would count frames.
+        return seq, None if time is None else time + segments * settings.segment
+    frames = segments * int(settings.segment)
+    return start + frames, time + frames / settings.rate if time is not None and settings.rate else time

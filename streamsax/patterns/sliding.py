@@ -7,91 +7,103 @@ the sums are taken again, about the newest sample, which happens about once in `
 """
 
 import numpy as np
-from numba import int64
+from numba import float64, int64
 
 from streamsax.core.alphabet import MISSING
 from streamsax.core.arrays import Bytes, Floats, Ints
 from streamsax.core.jit import array_of, helper, inline, kernel
+from streamsax.core.lanes import WIDTH, Lanes, load, splat, store, where
 from streamsax.core.quantize import symbol_of
 from streamsax.core.tally import EPSILON, RELATIVE_ROUNDING
 
 SAMPLE, OFFSET, PRESENT, TOTAL, SQUARES, COUNT = range(6)
-"""A row of a channel's table. The last three are sums from the origin up to, but not with, the sample."""
-FIELDS = 6
+"""The rows of a channel's table. The last three are sums from the origin up to, but not with, a sample."""
+ROWS = 6
 FILLED, ORIGIN = range(2)
-"""A channel's marks: how many rows its table holds, and the origin's row, or -1 while all are missing."""
+"""A channel's marks: how many samples its table holds, and which is the origin: -1 while all are missing."""
+
+Plan = tuple[Ints, Floats, Floats, int, float]
+"""Edges, shares, padded cuts, alphabet and noise floor. Piece ``i`` of a window starts
+``shares[i] / length`` of the way through its sample ``edges[i]``."""
 
 
 @inline
-def _weigh(table: Floats, row: int, origin: float) -> tuple[float, float]:
-    at = np.uint64(row)
-    present = 1.0 if abs(table[at, SAMPLE]) < np.inf else 0.0
-    offset = table[at, SAMPLE] - origin if present else 0.0
-    table[at, OFFSET], table[at, PRESENT] = offset, present
-    return offset, present
+def _sum(table: Floats, origin: float, first: int, end: int, way: int) -> None:
+    """Carry the sums on from the boundary before sample ``first`` to that before ``end``, either way."""
+    total, squares, count = table[TOTAL, first], table[SQUARES, first], table[COUNT, first]
+    for boundary in range(first + way, end + way, way):
+        at, own = np.uint64(boundary), np.uint64(boundary - (way > 0))
+        present = 1.0 if abs(table[SAMPLE, own]) < np.inf else 0.0
+        offset = table[SAMPLE, own] - origin if present else 0.0
+        table[OFFSET, own], table[PRESENT, own] = offset, present
+        total, squares, count = total + way * offset, squares + way * offset * offset, count + way * present
+        table[TOTAL, at], table[SQUARES, at], table[COUNT, at] = total, squares, count
 
 
 @inline
-def _note(table: Floats, row: int, total: float, squares: float, count: float) -> None:
-    at = np.uint64(row)
-    table[at, TOTAL], table[at, SQUARES], table[at, COUNT] = total, squares, count
+def _newest(table: Floats, first: int, end: int) -> int:
+    for at in range(end - 1, first - 1, -1):
+        if abs(table[SAMPLE, at]) < np.inf:
+            return at
+    return -1
+
+
+@inline
+def _up_to(table: Floats, running: int, own: int, at: int, share: float, length: int) -> Lanes:
+    """Running sums at ``share / length`` of the way through samples, times ``length``: counts stay whole."""
+    row = table.shape[1]
+    whole = load(table, running * row + at) * length
+    return whole + load(table, own * row + at) * share if share else whole
 
 
 @helper
-def _restart(table: Floats, start: int, window: int) -> int:
-    """Move a window to the head of the table, and sum back from its newest sample. Returns that one's row."""
-    newest = -1
-    for row in range(window):
-        table[row, SAMPLE] = table[start + row, SAMPLE]
-        if abs(table[row, SAMPLE]) < np.inf:
-            newest = row
-    origin = table[max(newest, 0), SAMPLE]
-    total = squares = count = 0.0
-    _note(table, window, total, squares, count)
-    for row in range(window - 1, -1, -1):
-        offset, present = _weigh(table, row, origin)
-        total, squares, count = total - offset, squares - offset * offset, count - present
-        _note(table, row, total, squares, count)
-    return newest
-
-
-@inline
-def _up_to(table: Floats, row: int, share: float, length: int, running: int, own: int) -> float:
-    """A running sum at ``share / length`` of the way through a row, times ``length``: counts stay whole."""
-    at = np.uint64(row)
-    return float(table[at, running] * length + (table[at, own] * share if share else 0.0))
-
-
-@inline
 def _spell(
     table: Floats,
-    start: int,
     origin: float,
-    edges: Ints,
-    shares: Floats,
-    cuts: Floats,
-    alphabet: int,
-    word: Bytes,
+    first: int,
+    windows: int,
+    step: int,
+    plan: Plan,
+    words: Bytes,
+    channel: int,
+    room: Floats,
 ) -> None:
-    length, window = len(word), edges[len(word)]
-    first, end = np.uint64(start), np.uint64(start + window)
-    count = table[end, COUNT] - table[first, COUNT]
-    mean = (table[end, TOTAL] - table[first, TOTAL]) / count
-    power = (table[end, SQUARES] - table[first, SQUARES]) / count
-    std = np.sqrt(power - mean * mean)
-    rounding = RELATIVE_ROUNDING * abs(origin) + 4 * EPSILON * length * np.sqrt(power * window)
-    scale = 1 / std if std > rounding else np.nan
-    below, per_weight = table[first, TOTAL] * length, 1 / window
-    for piece in range(length):
-        row, share = start + edges[piece + 1], shares[piece + 1]
-        above = _up_to(table, row, share, length, TOTAL, OFFSET)
-        if count < window:
-            weight = _up_to(table, row, share, length, COUNT, PRESENT)
-            weight -= _up_to(table, start + edges[piece], shares[piece], length, COUNT, PRESENT)
-            per_weight = 1 / weight
-        symbol = symbol_of(((above - below) * per_weight - mean) * scale, rounding * scale, cuts, alphabet)
-        word[piece] = symbol if per_weight < np.inf else MISSING
-        below = above
+    """Spell so many windows from sample ``first``. Eight neighbours are measured at once."""
+    edges, shares, cuts, alphabet, noise_floor = plan
+    length, row = words.shape[2], table.shape[1]
+    window, together = edges[length], (WIDTH + step - 1) // step
+    for done in range(0, windows, together):
+        start = first + done * step
+        count = load(table, COUNT * row + start + window) - load(table, COUNT * row + start)
+        mean = (load(table, TOTAL * row + start + window) - load(table, TOTAL * row + start)) / count
+        power = (load(table, SQUARES * row + start + window) - load(table, SQUARES * row + start)) / count
+        store(room, 0, power - mean * mean)
+        store(room, WIDTH, power * window)
+        for lane in range(2 * WIDTH):
+            room[lane] = np.sqrt(room[lane])
+        std = load(room, 0)
+        rounding = load(room, WIDTH) * (4 * EPSILON * length) + RELATIVE_ROUNDING * abs(origin)
+        scale = where(std > rounding + noise_floor, splat(1.0) / std, np.nan)
+        store(room, 0, rounding * scale)
+        below, counted = (
+            _up_to(table, TOTAL, OFFSET, start, 0.0, length),
+            _up_to(table, COUNT, PRESENT, start, 0.0, length),
+        )
+        for piece in range(length):
+            at, share = start + edges[piece + 1], shares[piece + 1]
+            above, count = (
+                _up_to(table, TOTAL, OFFSET, at, share, length),
+                _up_to(table, COUNT, PRESENT, at, share, length),
+            )
+            z = ((above - below) / (count - counted) - mean) * scale
+            store(room, (piece + 1) * WIDTH, where(count > counted, z, np.inf))
+            below, counted = above, count
+        for index in range(min(together, windows - done)):
+            word, lane = words[done + index, channel], index * step
+            tie = room[lane]
+            for piece in range(length):
+                value = room[np.uint64((piece + 1) * WIDTH + lane)]
+                word[np.uint64(piece)] = MISSING if value == np.inf else symbol_of(value, tie, cuts, alphabet)
 
 
 @helper
@@ -100,33 +112,48 @@ def _slide(
     marks: Ints,
     frames: Floats,
     channel: int,
-    edges: Ints,
-    shares: Floats,
-    cuts: Floats,
-    alphabet: int,
+    plan: Plan,
     due: int,
     step: int,
     words: Bytes,
+    room: Floats,
 ) -> None:
-    window, filled, origin = edges[-1], marks[FILLED], marks[ORIGIN]
-    spelled = 0
-    for frame in range(len(frames)):
-        at = np.uint64(filled)
-        table[at, SAMPLE] = frames[frame, channel]
-        filled += 1
-        start = filled - window
-        if start == 0 or start == window or 0 <= origin < start:
-            origin, filled, start = _restart(table, start, window), window, 0
-        elif start > 0:
-            if origin < 0 and abs(table[at, SAMPLE]) < np.inf:
-                origin = filled - 1
-            offset, present = _weigh(table, filled - 1, table[max(origin, 0), SAMPLE])
-            sums = table[at, TOTAL] + offset, table[at, SQUARES] + offset * offset, table[at, COUNT] + present
-            _note(table, filled, sums[0], sums[1], sums[2])
-        if frame == due:
-            word = words[spelled, channel]
-            _spell(table, start, table[max(origin, 0), SAMPLE], edges, shares, cuts, alphabet, word)
-            due, spelled = due + step, spelled + 1
+    window, filled, origin = plan[0][-1], marks[FILLED], marks[ORIGIN]
+    taken = spelled = 0
+    while taken < len(frames):
+        # The window that starts just after the origin is the first to need a new one.
+        limit = window + (origin if 0 <= origin < window else window - 1)
+        if filled == limit and filled >= window:
+            for at in range(window - 1):
+                table[SAMPLE, np.uint64(at)] = table[SAMPLE, np.uint64(filled - window + 1 + at)]
+            filled = window - 1
+        restarting = filled < window
+        run = min(len(frames) - taken, (window if restarting else limit) - filled)
+        for at in range(run):
+            table[SAMPLE, np.uint64(filled + at)] = frames[np.uint64(taken + at), channel]
+        if not restarting:
+            for at in range(filled, filled + run if origin < 0 else filled):
+                origin = at if origin < 0 and abs(table[SAMPLE, at]) < np.inf else origin
+            _sum(table, table[SAMPLE, max(origin, 0)], filled, filled + run, 1)
+        elif filled + run == window:
+            origin = _newest(table, 0, window)
+            table[TOTAL, window] = table[SQUARES, window] = table[COUNT, window] = 0.0
+            _sum(table, table[SAMPLE, max(origin, 0)], window, 0, -1)
+        filled, taken = filled + run, taken + run
+        if due < taken:
+            windows, first = (taken - 1 - due) // step + 1, filled - (taken - 1 - due) - window
+            _spell(
+                table,
+                table[SAMPLE, max(origin, 0)],
+                first,
+                windows,
+                step,
+                plan,
+                words[spelled:],
+                channel,
+                room,
+            )
+            due, spelled = due + windows * step, spelled + windows
     marks[FILLED], marks[ORIGIN] = filled, origin
 
 
@@ -138,6 +165,7 @@ def _slide(
     array_of(np.float64),
     array_of(np.float64),
     int64,
+    float64,
     int64,
     int64,
     array_of(np.uint8, 3),
@@ -150,14 +178,12 @@ def slide(
     shares: Floats,
     cuts: Floats,
     alphabet: int,
+    noise_floor: float,
     due: int,
     step: int,
     words: Bytes,
 ) -> None:
-    """Take frames, and spell the windows that end with frame ``due`` of them and every ``step``-th after.
-
-    Piece ``i`` of a window starts ``shares[i] / length`` of the way through its sample ``edges[i]``.
-    """
+    """Take frames, and spell the windows that end with frame ``due`` of them and every ``step``-th after."""
+    plan, room = (edges, shares, cuts, alphabet, noise_floor), np.empty(len(edges) * WIDTH)
     for channel in range(len(tables)):
-        table, own = tables[channel], marks[channel]
-        _slide(table, own, frames, channel, edges, shares, cuts, alphabet, due, step, words)
+        _slide(tables[channel], marks[channel], frames, channel, plan, due, step, words, room)

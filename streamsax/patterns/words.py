@@ -10,9 +10,10 @@ from streamsax.core import checks, state
 from streamsax.core.alphabet import normal_cuts
 from streamsax.core.arrays import Bytes, Floats, Ints, as_frames, as_numbers, pieces
 from streamsax.core.errors import InputError, SettingError
+from streamsax.core.lanes import WIDTH
 from streamsax.core.quantize import padded
 from streamsax.core.settings import check_setting, checked
-from streamsax.patterns.sliding import FIELDS, FILLED, SAMPLE, slide
+from streamsax.patterns.sliding import FILLED, ROWS, SAMPLE, slide
 
 MAX_WINDOW = 10**7
 """Of ``window`` times ``channels``: each takes 96 bytes."""
@@ -30,24 +31,31 @@ class Words:
     ([[2, 0, 0]], 3)
 
     Word ``i`` starts at frame ``i * step``. Given ``channels``, it takes ``(n, channels)`` frames and
-    returns ``(words, channels, length)``.
+    returns ``(words, channels, length)``. A window whose std is within ``noise_floor`` counts as flat.
     """
 
     def __init__(
-        self, window: int, length: int, alphabet: int, step: int = 1, channels: int | None = None
+        self,
+        window: int,
+        length: int,
+        alphabet: int,
+        step: int = 1,
+        channels: int | None = None,
+        noise_floor: float = 0.0,
     ) -> None:
         self.window: int = checked("window", _SIZE, window)
         self.length: int = checked("length", _SIZE, length)
         self.alphabet: int = check_setting("alphabet", alphabet)
         self.step: int = checked("step", _SIZE, step)
         self.channels = None if channels is None else len(check_setting("channels", channels))
+        self.noise_floor: float = check_setting("noise_floor", noise_floor)
         width = self.channels or 1
         if self.length > self.window:
             raise SettingError(f"length must be at most window, {self.window}, not {self.length}")
         if self.window * width > MAX_WINDOW:
             raise SettingError(f"window must be at most {MAX_WINDOW // width:,} for {width} channels")
-        self._plan = _plan(self.window, self.length, self.alphabet)
-        self._tables = np.zeros((width, 2 * self.window, FIELDS))
+        self._plan = (*_plan(self.window, self.length, self.alphabet), self.alphabet, self.noise_floor)
+        self._tables = np.zeros((width, ROWS, 2 * self.window + WIDTH))
         self._marks = np.zeros((width, 2), np.int64)
         self.frames = 0
         """How many have been pushed."""
@@ -79,7 +87,7 @@ class Words:
 
     def save(self) -> state.State:
         filled = self._marks[:, FILLED]
-        return {"frames": self.frames, "filled": filled, "samples": self._tables[:, : filled.max(), SAMPLE]}
+        return {"frames": self.frames, "filled": filled, "samples": self._tables[:, SAMPLE, : filled.max()]}
 
     def load(self, saved: state.State) -> None:
         """The sums follow from the samples that the tables held, so they are taken again."""
@@ -92,10 +100,13 @@ class Words:
         no_words = np.empty((0, 1, self.length), np.uint8)
         for channel in range(width):
             own, held = slice(channel, channel + 1), samples[channel, : filled[channel]].reshape(-1, 1)
-            slide(self._tables[own], self._marks[own], held, *self._plan, -1, 1, no_words)
+            slide(self._tables[own], self._marks[own], held, *self._plan, len(held), 1, no_words)
 
     def _settings(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("window", "length", "alphabet", "step", "channels")}
+        return {
+            name: getattr(self, name)
+            for name in ("window", "length", "alphabet", "step", "channels", "noise_floor")
+        }
 
     def to_bytes(self) -> bytes:
         """All the state, versioned and checksummed."""
@@ -116,12 +127,14 @@ class Words:
 
 
 @lru_cache(32)
-def _plan(window: int, length: int, alphabet: int) -> tuple[Ints, Floats, Floats, int]:
+def _plan(window: int, length: int, alphabet: int) -> tuple[Ints, Floats, Floats]:
     edges, shares = np.divmod(np.arange(length + 1) * window, length)
-    return edges, shares.astype(np.float64), padded(normal_cuts(alphabet)), alphabet
+    return edges, shares.astype(np.float64), padded(normal_cuts(alphabet))
 
 
-def words(x: ArrayLike, window: int, length: int, alphabet: int, step: int = 1) -> Bytes:
+def words(
+    x: ArrayLike, window: int, length: int, alphabet: int, step: int = 1, noise_floor: float = 0.0
+) -> Bytes:
     """The word of every ``step``-th window of ``x``, as ``(words, length)`` symbols.
 
     >>> from streamsax import letters
@@ -135,4 +148,5 @@ def words(x: ArrayLike, window: int, length: int, alphabet: int, step: int = 1) 
         raise InputError(f"x must be 1-D or (frames, channels), but has shape {series.shape}")
     if checked("window", _SIZE, window) > len(series):
         raise SettingError(f"window must be at most the {len(series)} frames of x, not {window}")
-    return Words(window, length, alphabet, step, series.shape[1] if series.ndim == 2 else None).push(series)
+    channels = series.shape[1] if series.ndim == 2 else None
+    return Words(window, length, alphabet, step, channels, noise_floor).push(series)

@@ -1,5 +1,6 @@
 """What callers see of a stream, and the links of the chain that both kinds of segment share."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -9,16 +10,15 @@ from numpy.typing import ArrayLike
 
 from streamsax.core import checks, state
 from streamsax.core.arrays import Bytes, Floats
-from streamsax.core.clock import as_times
+from streamsax.core.clock import Times, as_times
 from streamsax.core.conditioning import Conditioner
 from streamsax.core.errors import InputError
 from streamsax.core.events import Cuts, Event, Gap, Marker, Symbols
 from streamsax.core.flatness import Flatness
 from streamsax.core.settings import Settings, checked
 from streamsax.core.symbolizer import Symbolizer
-from streamsax.patterns.steps import Run, steps_for
+from streamsax.patterns.steps import Run, steps_for, top_words
 
-MAX_LABEL = 1024
 MAX_FRAMES = 2**52
 
 Place = tuple[int, int, float | None]
@@ -83,12 +83,12 @@ class Stream(ABC):
 
     def advance(self, now: float) -> list[Event]:
         """Time has passed with no reading. This closes timed segments, and means nothing to counted ones."""
-        self._checked_time(now)
+        checked("now", checks.time, now)
         return []
 
     def flush(self) -> list[Event]:
-        """The source has ended: close the timed segments that hold a reading."""
-        return []
+        """The source has ended: close the timed segments that hold a reading, and each word's run."""
+        return [event for step in self._steps for event in step.flush()]
 
     def lose(self, frames: int) -> list[Event]:
         """So many frames are known to be lost. They count as missing, so segments keep their places."""
@@ -97,16 +97,25 @@ class Stream(ABC):
 
     def interrupt(self, reason: str = "break") -> list[Event]:
         """A break of unknown length. It ends a counted segment early, with the frames that it has."""
-        self._checked_text("reason", reason)
+        checked("reason", checks.label, reason)
         return []
 
     def mark(self, label: str, time: float | None = None, back: int = 0) -> list[Event]:
         """Put a label on the next frame to come, or on the one ``back`` frames before it."""
-        label = self._checked_text("label", label)
+        label = checked("label", checks.label, label)
         back = min(checked("back", checks.count(0, MAX_FRAMES), back), self.frames)
-        time = None if time is None else self._checked_time(time)
+        time = None if time is None else checked("time", checks.time, time)
         seq, start, estimate = self._place_marker(time, back)
         return [Marker(max(seq, 0), start, estimate if time is None else time, label)]
+
+    def check_times(self, count: int, times: ArrayLike | None, arrived: float | None = None) -> Times:
+        """Raise unless `push` would take these times for so many frames."""
+        return None if times is None else as_times(times, count)
+
+    @property
+    def newest(self) -> float:
+        """The latest time of a reading in timed segments."""
+        return -math.inf
 
     @property
     def deadline(self) -> float | None:
@@ -117,6 +126,10 @@ class Stream(ABC):
     def counts(self) -> dict[str, int]:
         """Readings dropped as ``late``, readings ``repeated``, and clock ``resets``."""
         return {"late": 0, "repeated": 0, "resets": self._resets}
+
+    def top_words(self, k: int = 10) -> dict[str, list[dict[str, Any]]]:
+        """For each channel, its ``k`` commonest recent words: ``word``, ``count``, and where it was ``at``."""
+        return top_words(self._steps, k)
 
     def report_cuts(self) -> None:
         """From now on, emit a ``cuts`` event whenever the cuts move. This is not saved with the state."""
@@ -195,16 +208,3 @@ class Stream(ABC):
         ended = [event for step in self._steps for event in step.interrupt()]
         self.seq += segments
         return [*ended, Gap(self.seq - segments, self.seq, reason)]
-
-    @staticmethod
-    def _checked_time(time: Any) -> float:
-        seconds = as_times(time, 1)
-        if isinstance(seconds, np.ndarray) or seconds != seconds:
-            raise InputError("a time must be one number of seconds")
-        return seconds
-
-    @staticmethod
-    def _checked_text(name: str, text: Any) -> str:
-        if not isinstance(text, str) or len(text) > MAX_LABEL:
-            raise InputError(f"{name} must be text of up to {MAX_LABEL:,} characters")
-        return text.encode(errors="replace").decode()

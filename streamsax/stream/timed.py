@@ -13,7 +13,7 @@ from streamsax.core.clock import as_times
 from streamsax.core.conditioning import without
 from streamsax.core.errors import InputError
 from streamsax.core.events import Event
-from streamsax.core.settings import Settings
+from streamsax.core.settings import Settings, checked
 from streamsax.stream.base import Place, Stream
 
 _segment_at = ordering.segment_at.py_func  # type: ignore[attr-defined]
@@ -38,7 +38,9 @@ class TimedStream(Stream):
         count = len(frames)
         if not count:
             return []
-        times = self._each_time(count, times, arrived)
+        each = self.check_times(count, times, arrived)
+        if self.settings.rate and (times is not None or not self.frames):
+            self._origin = float(each[-1]) - (self.frames + count - 1) / self.settings.rate
         self.frames += count
         events: list[Event] = []
         step = max(16, PIECE_SAMPLES // self._width)
@@ -46,21 +48,20 @@ class TimedStream(Stream):
             piece = np.ascontiguousarray(frames if count <= step else frames[first : first + step], FLOAT)
             if self.settings.missing:
                 piece = without(piece, self.settings.missing)
-            self._admit(times[first : first + step], piece, events)
+            self._admit(each[first : first + step], piece, events)
         return events
 
     def advance(self, now: float) -> list[Event]:
-        return self._close_until(self._checked_time(now) - self.settings.lateness)
+        return self._close_until(checked("now", checks.time, now) - self.settings.lateness)
 
     def flush(self) -> list[Event]:
         newest = self._waiting.registers[ordering.NEWEST]
         if newest == -math.inf:
             return []
-        return self._close_until((_segment_at(newest, self._segment) + 1) * self._segment)
+        return self._close_until((_segment_at(newest, self._segment) + 1) * self._segment) + super().flush()
 
     @property
     def newest(self) -> float:
-        """The latest time that a reading has had."""
         return float(self._waiting.registers[ordering.NEWEST])
 
     @property
@@ -77,25 +78,22 @@ class TimedStream(Stream):
         late, repeated = self._waiting.registers[[ordering.LATE, ordering.REPEATED]]
         return {"late": int(late), "repeated": int(repeated), "resets": self._resets}
 
-    def _each_time(self, count: int, times: ArrayLike | None, arrived: float | None) -> Floats:
+    def check_times(self, count: int, times: ArrayLike | None, arrived: float | None = None) -> Floats:
         rate = self.settings.rate
         if times is None and rate and (arrived is None or self.frames):
             # Frames at a known rate keep their own time, however they bunch on the way.
             return self._origin + np.arange(self.frames, self.frames + count) / rate
-        if times is None and arrived is None:
+        given = arrived if times is None else times
+        if given is None:
             raise InputError("timed segments need times, or a rate")
-        stated = as_times(arrived if times is None else times, count)
-        if isinstance(stated, float):
-            if count > 1 and not rate:
-                raise InputError(f"timed segments need a time for each of the {count} frames, or a rate")
-            last, each = stated, stated + np.arange(count) / rate if rate else np.array((stated,))
-        else:
-            last, each = float(stated.sum()), stated
-        if last != last:
+        stated = as_times(given, count)
+        if math.isnan(stated if isinstance(stated, float) else stated.sum()):
             raise InputError("timed segments need every frame's time, and one is missing")
-        if rate:
-            self._origin = float(each[-1]) - (self.frames + count - 1) / rate
-        return each
+        if not isinstance(stated, float):
+            return stated
+        if count > 1 and not rate:
+            raise InputError(f"timed segments need a time for each of the {count} frames, or a rate")
+        return stated + np.arange(count) / rate if rate else np.array((stated,))
 
     def _admit(self, times: Floats, frames: Floats, events: list[Event]) -> None:
         while True:
