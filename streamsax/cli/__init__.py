@@ -19,6 +19,8 @@ COMMANDS = {
     "streams": "list, reset or delete a running service's streams",
     "encode": "turn a file or a pipe into symbols, with no service",
     "calibrate": "fit cuts on a baseline recording, so that later ones can be compared",
+    "discords": "find the strangest windows of a recording",
+    "motifs": "find the pairs of windows in a recording that are most alike",
     "inspect": "show how a file is read: its streams, channels and rate, and what is left out",
 }
 

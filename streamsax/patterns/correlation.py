@@ -6,11 +6,11 @@ tile, and wherever a window is far quieter than one before it, as after a spike.
 """
 
 import numpy as np
-from numba import float64, int64
+from numba import int64
 
 from streamsax.core.arrays import Floats, Ints
 from streamsax.core.jit import array_of, helper, inline, kernel
-from streamsax.core.lanes import WIDTH, Lanes, count, greater, load, splat, store, store_first, swapped
+from streamsax.core.lanes import WIDTH, Lanes, greater, load, splat, store, store_first, swapped
 
 SAMPLE, MEAN, NORM, SCALE, HALF_STEP, PULL, BEST = range(7)
 """The rows of a table that has a column for each window.
@@ -129,7 +129,7 @@ def _sweep(
 def sweep(
     table: Floats, fresh: Ints, window: int, top: int, rows: int, near: int, far: int, first: int, end: int
 ) -> None:
-    """Take the tiles of ``rows`` windows from ``top``, in the strips from ``near`` up to ``far`` on each side.
+    """Take the tiles of ``rows`` windows from ``top``, in strips ``near`` up to ``far`` on each side.
 
     Later tiles are left out past window ``end``, and earlier ones before ``first``.
     """

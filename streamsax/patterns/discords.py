@@ -14,7 +14,7 @@ from streamsax.core.settings import checked
 from streamsax.patterns.profile import COUNT, TIE, Profile, first_highest
 
 _FLAT_WITH_SHAPED = 0.5
-"""A flat window z-normalises to zeros, which lie ``sqrt(window)`` from any shape, as this correlation does."""
+"""A flat window z-normalises to zeros, which lie ``sqrt(window)`` from any shape: this correlation."""
 
 
 class Discord(NamedTuple):

@@ -67,7 +67,7 @@ def _window_moments(sums: Floats, frames: Floats, filled: int, window: int) -> F
 
 
 class _Period:
-    """One channel since its last change. The detectors follow from the values fed, so only those are saved."""
+    """One channel since its last change. The detectors follow from the values fed, which are saved."""
 
     def __init__(self, usual: Any = (), early: Any = (), fed: Any = ()) -> None:
         self.usual: list[float] = list(usual)

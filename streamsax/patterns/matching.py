@@ -13,6 +13,7 @@ from typing import Any
 import re2
 
 from streamsax.core.alphabet import LETTER_TABLE, MAX_LETTERS
+from streamsax.core.clock import locate_segment
 from streamsax.core.errors import SettingError
 from streamsax.core.events import Event, Gap, Symbols
 from streamsax.core.settings import Settings
@@ -136,16 +137,6 @@ class Matcher:
 
     def _match(self, column: int, following: int, letters: bytes) -> Match:
         settings, seq = self._settings, following - len(letters)
-        start, time = _locate(settings, self._places[self._place_of(seq)], seq)
-        end, _ = _locate(settings, self._places[-1], following)
+        start, time = locate_segment(settings, self._places[self._place_of(seq)], seq)
+        end, _ = locate_segment(settings, self._places[-1], following)
         return Match(seq, settings.channels[column], following, start, end, time, letters.decode())
-
-
-def _locate(settings: Settings, known: Place, seq: int) -> tuple[int, float | None]:
-    """The first frame and the time of segment ``seq``. With no rate, the time stays that of the known one."""
-    known_seq, start, time = known
-    segments = seq - known_seq
-    if settings.timed:  # Patterns count timed segments where they would count frames.
-        return seq, None if time is None else time + segments * settings.segment
-    frames = segments * int(settings.segment)
-    return start + frames, time + frames / settings.rate if time is not None and settings.rate else time

@@ -72,7 +72,7 @@ _CHANNELS = array_of(np.uint8)
 
 @inline
 def _nearest(lines: Floats, newest: int, apart: int, length: int, candidates: int) -> float:
-    """The RMS distance from the word that ends in slot ``newest`` to the nearest that ends before it begins."""
+    """The RMS distance from the word that ends in slot ``newest`` to the nearest wholly before it."""
     least0 = least1 = least2 = least3 = splat(np.inf)
     end = newest - apart * length + 1
     for first in range(end - candidates, end, 4 * WIDTH):
@@ -142,7 +142,7 @@ def _tally(channel: Channel, kind: int, value: float) -> None:
 
 @helper
 def _end_block(channel: Channel) -> None:
-    """Sum up the memory afresh, so that what has left it leaves no rounding behind, and drop its oldest block."""
+    """Sum up the memory afresh, so that what has left it leaves no trace, and drop its oldest block."""
     tallies = channel.tallies
     for kind in range(SCALES + 1):
         total = count = 0.0
@@ -229,7 +229,12 @@ def score(
             scores[frame, index] = _take(channel, own, frames[frame, index], threshold, learn)
 
 
-@kernel()
+@kernel(_CHANNELS, _LINES, float64, float64, boolean)
+def score_one(buffer: Bytes, lines: Floats, sample: float, threshold: float, learn: bool) -> float:
+    return _take(buffer.view(CHANNEL)[0], lines[0], sample, threshold, learn)
+
+
+@kernel(_LINES)
 def redraw(lines: Floats) -> None:
     """Work out every line from the first, which holds the samples."""
     for own in lines:

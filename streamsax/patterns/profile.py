@@ -67,7 +67,7 @@ class Profile:
         return max(0, -(-(farthest - self.window) // STRIP))
 
     def sweep(self, top: int, near: int, far: int, *, both_ways: bool) -> None:
-        """Pair the block at ``top`` with the windows from ``near`` up to ``far`` strips later, or earlier too."""
+        """Pair the block at ``top`` with the windows ``near`` up to ``far`` strips later, or earlier too."""
         rows, margin = min(self.block, self.count - top), self._margin
         first = margin if both_ways else margin + top + rows
         columns = first, margin + self.count

@@ -21,7 +21,7 @@ Place = tuple[int, int, float | None]
 
 @dataclass(slots=True)
 class Word(Event):
-    """The word of the windows that start at frames ``start`` through ``last``, the last ending before ``end``."""
+    """The word of the windows that start at frames ``start`` through ``last``, and reach up to ``end``."""
 
     type = "word"
     start: int

@@ -1,4 +1,4 @@
-"""The optional steps that follow the symbolizer in a stream. Each is loaded only when a stream asks for it."""
+"""The optional steps that follow the symbolizer in a stream. Each is loaded when it is asked for."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -36,6 +36,10 @@ class Surprise:
             ranges["low"], ranges["high"] = np.inf, -np.inf
         self._lines = np.full((count, novelty.LINE_AT[-1] + 1), np.nan)
 
+    def take(self, sample: float, learn: bool = True) -> float:
+        """`push` or `peek` for one sample of the first channel, spared the cost of arrays."""
+        return novelty.score_one(self._buffer, self._lines, sample, self.threshold, learn)
+
     def push(self, frames: ArrayLike) -> Floats:
         """Take ``(n, channels)`` frames, or one. Returns ``(n, channels)`` scores."""
         return self._score(frames, learn=True)

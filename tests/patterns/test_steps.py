@@ -31,10 +31,9 @@ def test_a_dropped_repeat_is_covered_by_its_word():
     stream = Stream(window=3, length=3, alphabet=3, rate=2)
     found = of_type("word", stream.push([0, 0, 1, 0, 0, 0, 0, 1, 0], times=100.0) + stream.flush())
     assert " ".join(event.word for event in found) == "aac aca caa bbb aac aca"
-    assert json.loads(encode("s", found[3])) == {
-        **{"type": "word", "stream": "s", "channel": "0", "word": "bbb"},
-        **{"seq": 0, "start": 3, "time": 101.5, "last": 4, "end": 7},
-    }
+    place = {"seq": 0, "start": 3, "time": 101.5, "last": 4, "end": 7}
+    message = {"type": "word", "stream": "s", "channel": "0", "word": "bbb", **place}
+    assert json.loads(encode("s", found[3])) == message
 
 
 @pytest.mark.parametrize("reduce", ["none", "exact", "mindist"])

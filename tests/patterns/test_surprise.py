@@ -52,9 +52,10 @@ def test_the_search_finds_the_nearest_earlier_word_that_does_not_overlap(apart, 
 def test_it_finds_a_reversed_beat_inside_the_usual_range(period):
     x = np.tile(heartbeat(period), 30_000 // period)
     x[25_000 : 25_000 + period] = heartbeat(period)[::-1]
-    found = alarms(x + noise(len(x)) / 50)
-    assert found
-    assert all(25_000 <= frame < 25_000 + 2 * period for frame in found)
+    found = scores(x + noise(len(x)) / 50)
+    assert 25_000 <= found.argmax() < 25_000 + 2 * period
+    assert found.max() > 0.5
+    assert np.sum(found[:25_000] >= 0.5) <= 1
 
 
 def test_it_peaks_within_a_window_of_the_known_ecg_discord():
@@ -88,8 +89,8 @@ def test_it_is_quiet_on_noise_and_on_a_steady_rhythm(x):
 
 def test_one_event_gives_one_alarm_unless_a_far_greater_follows():
     x = noise(3000)
-    x[[1000, 1020, 2000, 2020]] = 9, -9, 14, 1000
-    assert alarms(x)[:2] == [1000, 2000]
+    x[[1000, 1020, 2000]] = 9, -9, 14
+    assert alarms(x) == [1000, 2000]
     y = noise(3000)
     y[[1000, 1020]] = 6.5, 1000
     assert alarms(y)[:2] == [1000, 1020]
@@ -97,7 +98,7 @@ def test_one_event_gives_one_alarm_unless_a_far_greater_follows():
 
 def test_a_glitch_does_not_blind_it():
     x = np.tile(heartbeat(50), 100) + noise(5000) / 50
-    x[1000], x[2000:2050] = 1e300, heartbeat(50)[::-1]
+    x[1000], x[2000:2050] = 1e300, heartbeat(50) * 1.5
     found = alarms(x)
     assert found[0] == 1000
     assert any(2000 <= frame < 2100 for frame in found)

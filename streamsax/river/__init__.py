@@ -1,0 +1,6 @@
+"""Estimators that follow river's conventions, for its pipelines."""
+
+from streamsax.river.saxvsm import SAXVSMClassifier
+from streamsax.river.surprise import SurpriseDetector
+
+__all__ = ["SAXVSMClassifier", "SurpriseDetector"]
