@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -15,7 +16,7 @@ NULLS = frozenset(
     ["", "?", "-", "--", "NA", "N/A", "n/a", "na", "#N/A", "<NA>", "null", "NULL", "Null", "None", "\\N"]
 )
 
-_DECORATION = re.compile(r"^'|(?<=\d)[ '\u2019\xa0\u202f](?=\d{3}(?!\d))|\s?(%|°[CF]?)$")
+_DECORATION = re.compile(r"^'|(?<=\d)[ '\u2019](?=\d{3}(?!\d))|\s?(%|°[CF]?)$")
 _GROUPED = {
     ".": re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?"),
     ",": re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?"),
@@ -49,7 +50,7 @@ class Numerals:
                 return float(cell.replace(self.decimal, "."))
             except ValueError:
                 pass
-        cell = _DECORATION.sub("", cell).replace("\u2212", "-")
+        cell = _DECORATION.sub("", unicodedata.normalize("NFKC", cell)).replace("\u2212", "-")
         if _EITHER_WAY.fullmatch(cell):
             cell = cell.replace(_OTHER[self.decimal], "") if self.certain else cell
         else:
@@ -111,4 +112,4 @@ def numerals_of(rows: Sequence[Sequence[str]], separator: str, decimal: str | No
 
 def present(column: Column) -> Column:
     """Which of a column's cells hold something."""
-    return np.not_equal(column, np.array(None)) if column.dtype == object else ~np.isnan(column)
+    return np.not_equal(column, np.array(None)) if column.dtype == object else np.isfinite(column)

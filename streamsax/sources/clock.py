@@ -12,8 +12,8 @@ from streamsax.sources.cells import present
 from streamsax.sources.roles import words
 from streamsax.sources.table import Column, Want
 
-USUAL_RATES = (10, 20, 25, 30, 32, 50, 52, 60, 64, 100, 120, 125, 128, 160, 200, 220, 250, 256, 300, 400, 500)
-USUAL_RATES += (512, 600, 1000, 1024, 1200, 2000, 2048, 4000, 4096, 5000, 8000, 8192, 10000, 16000, 16384)  # type: ignore[assignment]
+USUAL_RATES = [10, 20, 25, 30, 32, 50, 52, 60, 64, 100, 120, 125, 128, 160, 200, 220, 250, 256, 300, 400]
+USUAL_RATES += [500, 512, 600, 1000, 1024, 1200, 2000, 2048, 4000, 4096, 5000, 8000, 8192, 10000, 16000]
 
 _UNITS = {
     1e3: r"ms|msecs?|millis\w*",
@@ -50,6 +50,12 @@ def is_epoch(column: Column) -> bool:
     )
 
 
+def _in_days(values: Floats) -> bool:
+    """Whether these are whole seconds as a spreadsheet counts them, in days, and are round in no other way."""
+    whole = [np.abs(values * unit - np.round(values * unit)).max() < 1e-2 for unit in (dates.DAY, 1e6)]
+    return bool(whole[0] and not whole[1])
+
+
 class Clock:
     """Reads one time column, or a date and a time of day that stand apart."""
 
@@ -80,7 +86,7 @@ class Clock:
             self.kinds[name], self.wants[name] = "digits", Want.READING
         elif named:
             self._per_second = named[0]
-        elif "date" in spelled and _SPREADSHEET_1970 < first < 3 * _SPREADSHEET_1970:
+        elif _SPREADSHEET_1970 < first < 3 * _SPREADSHEET_1970 and ("date" in spelled or _in_days(values)):
             self._per_second, self._zero = 1 / dates.DAY, _SPREADSHEET_1970
         elif rate and (seen := rate_of(values)) and not is_epoch(values):
             self._per_second = next((unit for unit in (1e3, 1e6, 1e9) if 0.5 < seen * unit / rate < 2), 1.0)
@@ -175,8 +181,7 @@ def rate_of(times: Floats | Sequence[float]) -> float | None:
 def _rounded(rate: float, tolerance: float) -> float | None:
     if not 1e-9 <= rate <= 1e9:
         return None
-    candidates = [min(USUAL_RATES, key=lambda usual: abs(usual - rate)), round(rate)]
-    if rate < 1:
-        candidates = [1 / round(1 / rate)]  # type: ignore[list-item]
+    usual = min(USUAL_RATES, key=lambda usual: abs(usual - rate))
+    candidates = [usual, round(rate)] if rate >= 1 else [1 / round(1 / rate)]
     near = [candidate for candidate in candidates if abs(candidate - rate) <= tolerance * rate]
     return float(near[0] if near else f"{rate:.4g}")

@@ -10,8 +10,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from streamsax.core.errors import InputError
-from streamsax.sources.cells import NULLS, as_text
-from streamsax.sources.dialect import Dialect, is_comment, is_value, sniff, stated_rate
+from streamsax.sources.cells import as_text
+from streamsax.sources.dialect import TOTALS, Dialect, Row, is_comment, is_null, is_value, sniff, stated_rate
 from streamsax.sources.duck import read_ahead
 from streamsax.sources.layout import Choices
 from streamsax.sources.roles import VALUE, Role, words
@@ -43,9 +43,7 @@ def tables(text: Text, choices: Choices, notes: Notes) -> list[Table]:
 
 def table_of(text: Text, dialect: Dialect, notes: Notes) -> Table:
     if len(dialect.names) > MAX_COLUMNS:
-        raise InputError(
-            f"it has {len(dialect.names):,} columns, over the limit of {MAX_COLUMNS:,}. Each row must be a frame"
-        )
+        raise InputError(f"it has {len(dialect.names):,} columns, over the limit of {MAX_COLUMNS:,}")
 
     def batches(wants: Mapping[str, Want]) -> Iterator[Batch]:
         blocks = (block.after(dialect.skip) if block.line == 1 else block for block in text.blocks())
@@ -97,65 +95,56 @@ class _Lines:
             raise InputError(f"line {line:,} {fault}")
         self._notes.add(kind, f"line {line:,} {fault}")
 
-    def _rows(self, block: Block) -> tuple[list[int], list[list[str]]]:
+    def _rows(self, block: Block) -> tuple[list[int], list[Row]]:
+        """The rows that hold readings, each as wide as the table, and their line numbers."""
         lines, width = block.lines(), len(self._dialect.names)
-        self._notes.add("comment lines", "among the rows", sum(map(is_comment, lines)))
         numbers: list[int] = []
-        rows: list[list[str]] = []
-        line, shortest, empty = block.line - 1, width, 0
+        rows: list[Row] = []
+        start, shortest = 0, width
         try:
             for end, row in self._dialect.rows(lines):
-                first, line = line + 1, block.line + end - 1
-                if line > first and "".join(lines[first - block.line : end]).count('"') % 2:
-                    self._fault("damaged rows", first, "opens a quote that is never closed")
-                elif not any(map(_has_digit, row)) and not self._is_missing_frame(row, line, lines[end - 1]):
-                    empty += not any(row) and not is_comment(lines[end - 1])
-                elif self._is_header(row, line):
-                    continue
-                elif any(cell.strip(",") for cell in row[width:]):
-                    fault = f"has {len(row)} cells, but the table has {width} columns: {lines[end - 1].strip()[:60]!r}"
-                    self._fault("damaged rows", line, fault)
-                elif len(row) < shortest and end == len(lines) and not lines[-1].endswith(("\n", "\r")):
-                    self._notes.add(
-                        "the last line", f"the file is truncated: it has {len(row)} of {width} cells"
-                    )
-                elif len(row) * 2 <= width + (width == 2) and not any(map(is_value, row)):
-                    self._notes.add("lines of text", f"the first is line {line:,}")
+                number, text = block.line + start, "".join(lines[start:end])
+                spans_lines, start = end > start + 1, end
+                if spans_lines and text.count(self._dialect.quote) % 2:
+                    self._fault("damaged rows", number, "opens a quote that is never closed")
+                elif kind := self._kind_of_other(row, text, number):
+                    self._notes.add(kind, f"the first is line {number:,}")
+                elif len(row) > width and any(cell.strip(",") for cell in row[width:]):
+                    fault = f"has {len(row)} cells, but the table has {width} columns"
+                    self._fault("damaged rows", number, f"{fault}: {text.strip()[:60]!r}")
+                elif len(row) < shortest and not text.endswith(("\n", "\r")):
+                    self._notes.add("the last line", f"the file is truncated: {len(row)} of {width} cells")
                 else:
                     shortest = min(shortest, len(row))
-                    numbers.append(line)
+                    numbers.append(number)
                     rows.append(row if len(row) == width else (row + [""] * width)[:width])
         except csv.Error as error:
-            self._fault("damaged rows", line + 1, f"cannot be read: {error}")
-        self._notes.add("empty rows", "they hold nothing", empty)
+            self._fault("damaged rows", block.line + start, f"cannot be read: {error}")
         return numbers, rows
 
-    def _is_missing_frame(self, row: list[str], line: int, text: str) -> bool:
-        """Whether a row without a digit still stands for a frame, as ``NaN,NaN`` does. Words are counted."""
-        if not any(row):
-            return text.strip() == '""'
-        if any(self._dialect.numerals.number(cell) is not None for cell in row if cell) and set(row) - {
-            "-",
-            "--",
-            "",
-        }:
-            return True
-        if not self._is_header(row, line):
-            self._notes.add("lines of text", f"the first is line {line:,}")
-        return False
-
-    def _is_header(self, row: list[str], line: int) -> bool:
-        header = self._dialect.header
-        if not header or (row[-1] not in header and row[0] not in header) or is_value(row[-1]):
-            return False
-        if row == header:
-            self._notes.add("repeated headers", f"the first is line {line:,}")
-            return True
-        if len(set(row) & set(header) - NULLS) > 1 and not any(map(is_value, row)):
-            raise InputError(
-                f"line {line:,} starts a table with other columns: save each table in its own file"
-            )
-        return False
+    def _kind_of_other(self, row: Row, text: str, number: int) -> str | None:
+        """What a row is, if it is no row of readings. ``NaN,NaN`` is one: it stands for a missing frame."""
+        if row and row[0][:1].isdigit() and row[-1][-1:].isdigit() and len(row) == len(self._dialect.names):
+            return None
+        header, filled = self._dialect.header, [cell for cell in row if cell.strip(",")]
+        if is_comment(text):
+            return "comment lines"
+        if not filled:
+            # pandas writes a lone missing value so. Right after a title, it is an empty row.
+            return None if text.strip() == '""' and number > self._dialect.skip + 1 else "empty rows"
+        if row == header and not all(map(is_value, row)):
+            return "repeated headers"
+        if TOTALS.match(text):
+            return "rows of totals"
+        if any(map(is_value, filled)) or (any(map(is_null, filled)) and set(filled) - {"-", "--"}):
+            return None
+        if len(set(filled) & set(header)) > 1:
+            raise InputError(f"line {number:,} starts a table with other columns: save each in its own file")
+        # A reading that is a damaged number, or a word such as "unavailable", keeps its place.
+        worded = len(row) == len(self._dialect.names) and (
+            len(filled) == len(row) == 1 or any(map(_has_digit, row))
+        )
+        return None if worded and number > self._dialect.skip + 1 and " " not in row[0] else "lines of text"
 
     def _column(self, name: str, want: Want, cells: Sequence[str], numbers: list[int]) -> Column:
         if want in (Want.TEXT, Want.DATE):
@@ -165,7 +154,7 @@ class _Lines:
         values, text = self._dialect.numerals.numbers(cells)
         for row in text:
             where = f"has {cells[row][:40]!r} in column {name!r}"
-            if want is Want.NUMBER and _has_digit(cells[row]) and not cells[row].startswith("#"):
+            if want is Want.NUMBER and _has_digit(cells[row]) and not is_null(cells[row]):
                 self._fault(
                     "damaged numbers, taken as missing", numbers[row], f"{where}, which is not a number"
                 )

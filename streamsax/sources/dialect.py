@@ -14,43 +14,51 @@ from streamsax.sources.table import column_names
 
 COMMENTS = ("#", "%", "//")
 ONE_COLUMN = "\x1f"
-_SEPARATORS = "\t;|, "
+TOTALS = re.compile(r'"?(grand |sub)?(totals?|sum|summe|mean|average)\b:?"?(?![^\t;|,\r\n])', re.I)
+
+_SEPARATORS = "\t;|,"
+_NOT_COMMENTS = ("#N/A", "#DIV/", "#VALUE!", "#NUM!", "#REF!", "#NAME?")
 _UNITS = re.compile(
     r"[\[(].*[\])]|[munkµμ]?(s|v|a|w|g|m|pa|hz|wh)|sec|°?[cf]|deg ?[cf]?|%|bar|rpm|m/s.?|", re.I
 )
 _RATE = re.compile(
-    r"(?:sampl\w{0,3}[ _]?(?:rate|freq\w*)?|\bsrate|\bsfreq|\bfs|(?<![a-z] )\brate)(?<!sample)(?<!samples)"
-    r"(?:[ _]?[(\[]?hz[)\]]?)?[\s:=,;\"]{1,6}(?:eeg_)?(\d+(?:\.\d+)?)(?![\d.]) ?(khz|hz|sps|(?![ ]?[a-z]))",
-    re.I,
+    r"""(?: sampling | sampl\w{0,3}[ _]?(?:rate|freq\w*) | \bsrate | \bsfreq | \bfs | (?<![a-z]\ )\brate )
+        (?:[ _]?[(\[]?hz[)\]]?)? [\s:=,;"]{1,6} (?:eeg_)? (\d+(?:\.\d+)?) (?![\d.])
+        \ ?(khz|hz|sps|(?!\ ?[a-z]))""",
+    re.I | re.X,
 )
 _MAX_ROWS = 300
+
+Row = list[str]
 
 
 @dataclass
 class Dialect:
     separator: str
-    names: list[str]
-    skip: int
+    names: list[str] = field(default_factory=list)
+    skip: int = 0
     """Lines before the rows."""
     numerals: Numerals = field(default_factory=Numerals)
-    header: list[str] = field(default_factory=list)
+    header: Row = field(default_factory=list)
     preamble: list[str] = field(default_factory=list)
     quote: str = '"'
 
-    def rows(self, lines: Iterable[str], strict: bool = False) -> Iterator[tuple[int, list[str]]]:
+    def rows(self, lines: Iterable[str]) -> Iterator[tuple[int, Row]]:
         """Each row's cells, with the count of lines up to its end. Comments give no cells."""
         lines = ("" if is_comment(line) else line for line in lines)
         if self.separator == " ":
             lines = (line.replace("\t", " ").strip() for line in lines)
-        reader = csv.reader(
-            lines, delimiter=self.separator, quotechar=self.quote, skipinitialspace=True, strict=strict
-        )
+        reader = csv.reader(lines, delimiter=self.separator, quotechar=self.quote, skipinitialspace=True)
         for row in reader:
             yield reader.line_num, list(map(str.strip, row))
 
 
 def is_comment(line: str) -> bool:
-    return line.startswith(COMMENTS) and not re.match(r"#(N/A|[A-Z/0]+[!?])", line)
+    return line.startswith((*COMMENTS, "sep=", "```")) and not line.startswith(_NOT_COMMENTS)
+
+
+def is_null(cell: str) -> bool:
+    return cell in NULLS or cell.startswith(_NOT_COMMENTS)
 
 
 @lru_cache(maxsize=4096)
@@ -82,127 +90,135 @@ def stated_rate(lines: Iterable[str]) -> float | None:
 
 def sniff(lines: list[str], decimal: str | None) -> Dialect:
     lines = lines[: sum(map(is_comment, lines)) + _MAX_ROWS]
-    separator = _separator(lines)
-    dialect = _sniff_with(separator, lines, decimal)
+    dialect = _sniff_with(_separator(lines), lines, decimal)
     body = lines[dialect.skip :]
-    if (
-        separator == ","
-        and decimal != "."
-        and all(re.fullmatch(r"\s*([-+]?\d+(,\d+)?)?\s*", line) for line in body)
-    ):
-        # One column with decimal commas, unless a header or the lack of whole numbers suggests two.
+    if dialect.separator == "," and decimal != "." and len(dialect.header) < 2:
+        # Rows such as 21,5 are one column if a lone heading, a whole number or the user says so.
+        pairs = all(re.fullmatch(r"\s*([-+]?\d+(,\d+)?)?\s*", line) for line in body)
         whole = any(line.strip() and "," not in line for line in body[:-1])
-        if len(dialect.header) < 2 and (
-            whole or decimal or (dialect.skip and not is_comment(lines[dialect.skip - 1]))
-        ):
+        headed = dialect.skip and not is_comment(lines[dialect.skip - 1])
+        if pairs and (whole or headed or decimal):
             return _sniff_with(ONE_COLUMN, lines, decimal)
     return dialect
 
 
-def _split(separator: str, lines: list[str]) -> list[tuple[int, list[str]]]:
+def _split(separator: str, lines: list[str]) -> list[tuple[int, Row]]:
     try:
-        return [(end, row) for end, row in Dialect(separator, [], 0).rows(lines) if any(row)]
+        return [(end, row) for end, row in Dialect(separator).rows(lines) if any(row)]
     except csv.Error as error:
         raise InputError(f"it cannot be read as delimited text: {error}") from None
 
 
 def _separator(lines: list[str]) -> str:
-    """The one that leaves the largest share of cells as numbers or times."""
+    """The one that sets free the most numbers and times."""
     lines = [line for line in lines if not is_comment(line) and re.search(r"\d|nan", line, re.I)][-30:]
-    shares = {}
-    for separator in _SEPARATORS + ONE_COLUMN:
-        if separator == ONE_COLUMN or any(separator in line for line in lines):
-            rows = [row for _, row in _split(separator, lines)]
-            cells = [cell for row in rows for cell in row[:200] if cell not in NULLS]
-            if cells and (separator == ONE_COLUMN or sum(len(row) > 1 for row in rows) * 2 >= len(rows)):
-                shares[separator] = sum(map(is_value, cells)) / len(cells)
-    if shares.get(" ", 0) <= shares.get(ONE_COLUMN, 0) and all(map(dates.is_date, map(str.strip, lines))):
-        shares.pop(" ", None)
-    return max(shares, key=shares.__getitem__, default=ONE_COLUMN)
+
+    def values(separator: str) -> int:
+        if separator != ONE_COLUMN and sum(separator in line.strip() for line in lines) * 2 < len(lines):
+            return 0
+        return sum(is_value(cell) for _, row in _split(separator, lines) for cell in row[:200])
+
+    best = max([*_SEPARATORS, ONE_COLUMN], key=values)
+    # Spaces also stand within dates and names, so they must account for all else.
+    words = [cell for _, row in _split(" ", lines) for cell in row[:200] if not is_value(cell)]
+    mixed = sum(any(mark in word for mark in _SEPARATORS) for word in words) * 2 > len(lines)
+    if values(" ") > values(best) and not mixed and (best != "\t" or not values(best)):
+        return ONE_COLUMN if all(dates.is_date(line.strip()) for line in lines) else " "
+    return best if values(best) and any(best in line for line in lines) else ONE_COLUMN
+
+
+class _Shape:
+    """What the rows are like, told from the last of them, since the first may be anything."""
+
+    def __init__(self, rows: list[Row]) -> None:
+        rows = [row for row in rows if any(map(is_value, row))][-30:]
+        self.width = Counter(map(len, reversed(rows))).most_common(1)[0][0]
+        columns = [
+            [row[at] for row in rows if at < len(row) and not is_null(row[at])] for at in range(self.width)
+        ]
+        self.numeric = [
+            at for at, cells in enumerate(columns) if sum(map(is_value, cells)) * 2 > len(cells) - 1 >= 0
+        ]
+
+    def balance(self, row: Row) -> int:
+        """Values less words, in the columns that hold values."""
+        cells = [row[at] for at in self.numeric if at < len(row) and not is_null(row[at])]
+        return 2 * sum(map(is_value, cells)) - len(cells)
+
+    def fits(self, row: Row) -> bool:
+        return self.balance(row) > 0 and len(row) * 2 > min(self.width, len(self.numeric) + 1)
+
+    def could_head(self, row: Row) -> bool:
+        reaches = len(row) > max(self.numeric, default=0) - (len(self.numeric) > 2)
+        filled = sum(map(bool, row)) * 2 >= len(self.numeric)
+        return reaches and filled and self.balance(row) < 0 and not any(map(dates.is_date, row))
 
 
 def _sniff_with(separator: str, lines: list[str], decimal: str | None) -> Dialect:
-    rows = _split(separator, lines)
-    valued = [row for _, row in rows if any(map(is_value, row))][-30:]
-    if not valued:
-        raise InputError(
-            "it has no rows of numbers" + (f": it starts {lines[0].strip()[:40]!r}" if lines else "")
-        )
-    width = Counter(map(len, reversed(valued))).most_common(1)[0][0]
-    columns = [[row[at] for row in valued if at < len(row) and row[at] not in NULLS] for at in range(width)]
-    numeric = [
-        at for at, cells in enumerate(columns) if cells and sum(map(is_value, cells)) * 2 >= len(cells)
-    ]
-
-    def balance(row: list[str]) -> int:
-        """Values less words, in the columns that hold values."""
-        return sum(1 if is_value(row[at]) else -1 for at in numeric if at < len(row) and row[at] not in NULLS)
-
-    def names_columns(row: list[str]) -> bool:
-        enough = len(row) > max(numeric, default=0) - (len(numeric) > 2) and sum(map(bool, row)) * 2 >= len(
-            numeric
-        )
-        return enough and balance(row) < 0 and not any(map(dates.is_date, row))
-
+    numbered = _split(separator, lines)
+    ends, rows = [end for end, _ in numbered], [row for _, row in numbered]
+    if not any(is_value(cell) for row in rows for cell in row):
+        raise InputError(f"it has no rows of numbers: it starts {''.join(lines[:1]).strip()[:40]!r}")
+    shape = _Shape(rows)
     # A lone date or number may be part of a title, so rows start where several follow each other.
-    fits = [balance(row) > 0 and len(row) * 2 > min(width, len(numeric) + 1) for _, row in rows]
-    early_header = next(
-        (at for at, (_, row) in enumerate(rows[:-1]) if names_columns(row) and fits[at + 1]), None
-    )
+    fits = list(map(shape.fits, rows))
     first = next((at for at in range(len(rows)) if all(fits[at : at + 3])), len(rows))
-    if (
-        early_header is not None
-        and first > early_header + 1
-        and not any(names_columns(row) for _, row in rows[early_header + 1 : first])
-    ):
-        first = early_header + 1
-    above = [at for at in range(first) if names_columns(rows[at][1])]
-    named = [at for at in above if not all(map(_UNITS.fullmatch, rows[at][1]))] or above
-    if (above and named[-1] + 1 < above[-1]) or (above and len(rows[named[-1]][1]) < len(rows[above[-1]][1])):
-        named = above
-    if first + 1 < len(rows) and not above and _numbers_columns(rows[first][1], rows[first + 1][1]):
-        named = [first]
-    elif first and not above and _numbers_columns(rows[first - 1][1], []):
-        named = [first - 1]
-    if named:
-        skip, header = rows[named[-1]]
+    heading = _heading(rows, first, shape)
+    if heading is not None:
+        header, skip = rows[heading], ends[heading]
         preamble = lines[: skip - 1]
     else:
-        skip = (
-            next((end for end, row in rows if balance(row) > 0 and (len(row) >= width or len(rows) < 3)), 1)
-            - 1
-        )
-        skip = min(skip, rows[first][0] - 1) if first < len(rows) else skip
+        full = [at for at in range(first) if len(rows[at]) >= shape.width and shape.balance(rows[at]) >= 0]
+        start = next((at for at in full if is_value(rows[at][0]) or is_null(rows[at][0]) or fits[at]), first)
+        skip = ends[start] - 1 if start < len(rows) else 0
         preamble = lines[:skip]
-        header = _header_in(preamble, separator, width)
-    body = [row for end, row in rows if end > skip]
-    if (
-        header
-        and len(header) == width - 1
-        and all(row[0] == str(at + 1) and row[-1] for at, row in enumerate(body[:5]))
+        header = _header_in(preamble, separator, shape.width)
+    body = [row for end, row in numbered if end > skip]
+    if len(header) == shape.width - 1 > 0 and all(
+        row[0] == str(at + 1) and row[-1] for at, row in enumerate(body[:5])
     ):
         header = ["", *header]  # R leaves its row names without a heading.
-    names = column_names(header or [""] * width)
+    names = column_names(header or [""] * shape.width)
     return Dialect(separator, names, skip, numerals_of(body, separator, decimal), header, preamble)
 
 
-def _numbers_columns(row: list[str], following: list[str]) -> bool:
+def _heading(rows: list[Row], first: int, shape: _Shape) -> int | None:
+    """Which row names the columns: the last that could, unless that one gives their units."""
+    above = [at for at in range(first) if shape.could_head(rows[at])]
+    if not above:
+        numbered = [
+            at
+            for at in (first - 1, first)
+            if 0 <= at < len(rows) - 1 and _numbers_columns(*rows[at : at + 2])
+        ]
+        return numbered[0] if numbered else None
+    last = above[-1]
+    units = all(map(_UNITS.fullmatch, rows[last]))
+    return (
+        last - 1
+        if units and shape.width > 1 and last - 1 in above and len(rows[last - 1]) >= len(rows[last])
+        else last
+    )
+
+
+def _numbers_columns(row: Row, following: Row) -> bool:
     """Whether this is a header such as ``0,1,2`` or ``time,1,2,3``."""
     labelled = not is_value(row[0])
     numbers = row[labelled:]
     counted = any(numbers == [str(start + at) for at in range(len(numbers))] for start in (0, 1))
-    return counted and len(numbers) > 1 and (labelled or any("." in cell for cell in following))
+    fractions = any("." in cell for cell in following[labelled:])
+    return counted and len(numbers) > 1 and (fractions or (labelled and is_value(following[0])))
 
 
-def _header_in(preamble: list[str], separator: str, width: int) -> list[str]:
-    """Names in the last comment, as NumPy writes them, or after ``labels:``, as Emotiv's older software does."""
-    for line in preamble[-1:]:
-        if labels := re.search(r"\blabels:([^,]*)", line):
-            return labels[1].split()
-        if is_comment(line) and not re.search("[=:]", line):
-            # A first column may itself be headed "#".
-            bare = "n" + line[1:] if line[1:2] == separator != " " else line.lstrip("#%/ ")
-            for _, row in _split(separator, [bare]):
-                if len(row) == width and not any(map(is_value, row)) and (width > 1 or " " not in row[0]):
-                    return row
+def _header_in(preamble: list[str], separator: str, width: int) -> Row:
+    """Names in the last comment, as NumPy writes them, or after ``labels:``, as Emotiv's TestBench does."""
+    line = preamble[-1] if preamble else ""
+    if labels := re.search(r"\blabels:([^,]*)", line):
+        return labels[1].split()
+    if line.startswith(COMMENTS) and not re.search("[=:]", line):
+        # A first column may itself be headed "#".
+        bare = "n" + line[1:] if line[1:2] == separator != " " else line.lstrip("#%/ ")
+        for _, row in _split(separator, [bare]):
+            if len(row) == width and not any(map(is_value, row)) and (width > 1 or " " not in row[0]):
+                return row
     return []

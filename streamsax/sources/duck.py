@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from streamsax.sources.cells import NULLS
-from streamsax.sources.dialect import COMMENTS, Dialect
+from streamsax.sources.dialect import COMMENTS, TOTALS, Dialect
 from streamsax.sources.table import Batch, Want
 from streamsax.sources.text import Block
 
@@ -51,13 +51,14 @@ def _database() -> Any:
 
 
 def _is_plain(data: bytes, dialect: Dialect) -> bool:
-    """Whether there is no comment, no last line cut short, and no quote that DuckDB would see otherwise."""
+    """Whether there is no comment, row of totals, last line cut short, or quote after a space."""
     marks = [mark.encode() for mark in COMMENTS]
     commented = any(mark[:1] in data and (data.startswith(mark) or b"\n" + mark in data) for mark in marks)
     spaced_quote = b'"' in data and (dialect.separator + ' "').encode() in data
     separator, last = dialect.separator.encode(), data[data.rfind(b"\n") + 1 :]
     cut_short = last and last.count(separator) < len(dialect.names) - 1
-    return not (commented or spaced_quote or cut_short)
+    ends_in_totals = any(TOTALS.match(line.decode(errors="replace")) for line in data[-4096:].splitlines())
+    return not (commented or spaced_quote or cut_short or ends_in_totals)
 
 
 def _read(block: Block, dialect: Dialect, wants: Mapping[str, Want]) -> Batch | None:

@@ -50,7 +50,7 @@ def tables(text: Text, choices: Choices, notes: Notes) -> list[Table]:
 
 def _document(text: Text) -> list[Any] | None:
     """The rows of a file that is one JSON value, such as ``[...]`` or ``{"data": [...]}``."""
-    lines = text.head.data.strip().split(b"\n", 2)
+    lines = re.split(rb"[\r\n]+\s*", text.head.data.strip(), maxsplit=2)
     first = lines[0].strip()
     if (
         (text.live and not text.complete)
@@ -122,7 +122,7 @@ def _batch(rows: list[Row], fields: Row, wants: Mapping[str, Want], progress: fl
 def _column(name: str, values: list[Any], want: Want | None) -> Column:
     if want not in (Want.TEXT, Want.DATE) and set(map(type, values)) <= _ONLY_NUMBERS:
         return np.array(values, np.float64)
-    cells = ["" if value is None else str(value).strip() for value in values]
+    cells = ["" if value is None else _spelled(value) for value in values]
     if want in (Want.TEXT, Want.DATE):
         return as_text(cells)
     if want in (Want.NUMBER, Want.READING):
@@ -131,3 +131,7 @@ def _column(name: str, values: list[Any], want: Want | None) -> Column:
     # Dates are all different, and slow to fail as numbers.
     wordy = len(cells) > 1000 and _NUMERALS.typed(cells[:: len(cells) // 500], share).dtype == object
     return as_text(cells) if wordy else _NUMERALS.typed(cells, share)
+
+
+def _spelled(value: Any) -> str:
+    return str(value).removesuffix(".0") if type(value) is float else str(value).strip()

@@ -56,7 +56,8 @@ class Layout:
         wants |= dict.fromkeys(self.keys, Want.TEXT) | (self.clock.wants if self.clock else {})
         wants |= {self.counter: Want.READING} if self.counter else {}
         for name in self.signals:
-            proven = not self.keys and name in sample and present(sample[name]).any()
+            worded = self.keys and VALUE.fullmatch(words(name))
+            proven = not worded and sample[name].dtype != object and present(sample[name]).any()
             wants[name] = Want.NUMBER if proven else Want.READING
         return wants
 
@@ -168,12 +169,12 @@ def _role(name: str, table: Table) -> Role:
 
 def _roles_without_names(table: Table) -> dict[str, Role]:
     names, columns = list(table.sample.columns), list(table.sample.columns.values())
-    first = columns[0]
+    first, width = columns[0][present(columns[0])], len(columns) - (not present(columns[-1]).any())
     if first.dtype == object:
         return {}
     for position, electrodes in BRAINFLOW_ELECTRODES.items():
         if (
-            len(names) - position in (1, 2)
+            width - position in (1, 2)
             and is_epoch(columns[position])
             and np.all((first >= 0) & (first < 256))
         ):

@@ -34,40 +34,50 @@ class Role(Enum):
 # Not channels, but not dropped unasked either.
 IN_USE = (Role.TIME, Role.COUNTER, Role.EVENT, Role.LABEL, Role.KEY, Role.UNCHOSEN)
 
-_UNIT = r"(s|secs?|seconds?|ms|msec|millis(econds)?|us|micros(econds)?|ns|nanos(econds)?)"
-_CLOCK = r"(unix|epoch|utc|gmt|local|system|device|sample|lsl|elapsed|relative|rel|log|event|reading)"
-_THING = r"(sensor|device|dev|node|entity|station|meter|machine|asset|series|host|mote|probe|statistic|unit)"
-_ELECTRODE = r"(fp|af|f|ft|fc|t|c|tp|cp|p|po|o|i) ?(z|[1-9]|10)"
+_PARTS = {
+    "UNIT": r"s|secs?|seconds?|ms|msec|millis(econds)?|us|micros(econds)?|ns|nanos(econds)?",
+    "CLOCK": r"unix|epoch|utc|gmt|local|system|device|sample|lsl|elapsed|relative|rel|log|event|reading",
+    "THING": r"sensor|device|dev|node|entity|station|meter|machine|asset|series|host|mote|probe|statistic",
+    "EVENT": r"markers?|triggers?|trig|events?|stim(ulus|ulation)?|annotations?|elements",
+    "MOTION": r"acc|accel|accelerometer|gyro|gyroscope|mag|magnetometer",
+    "SITE": r"(fp|af|f|ft|fc|t|c|tp|cp|p|po|o|i) ?(z|[1-9]|10)",
+}
 
 RULES = [
-    (Role.PRIVATE, r"(subject|subj|patient|participant|person|user)( (id|name|no|number|code|identifier))?"),
+    (Role.PRIVATE, r"(subject|subj|patient|participant|person|user)( ?(id|name|no|number|code|identifier))?"),
     (Role.PRIVATE, r"(first|last|full|sur) ?name|.*birth.*|dob|sex|gender|age|mrn"),
-    (Role.BOOKKEEPING, r"event (date|duration)|marker type|year|month|day|hour|minute|weekday|time ?zone|tz"),
-    (Role.TIME, rf".*time ?stamp.*|({_CLOCK} )*(times?|date|date ?time|ts|epoch ?time)( ({_UNIT}|{_CLOCK}|\d+ ?hz))*"),
-    (Role.TIME, rf"(t |elapsed |epoch |unix )?{_UNIT}|t|unix|elapsed|zeit|datum|last (changed|updated|seen)( ts)?"),
+    (Role.BOOKKEEPING, r"event (date|duration)|marker ?type|year|month|day|hour|minute|weekday|time ?zone|tz"),
+    (Role.TIME, r".*time ?stamp.*|(CLOCK ?)*(times?|date|date ?time|ts)( (UNIT|CLOCK|\d+ ?hz))*"),
+    (Role.TIME, r"(t |elapsed |epoch |unix )?UNIT|t|unix|elapsed|zeit|datum|last (changed|updated|seen)( ts)?"),
     (Role.COUNTER, r"(eeg |sample |frame |packet |package )?counter|seq(uence)?( (no|num|number|id))?|f ?cnt"),
     (Role.COUNTER, r"(sample|frame|packet|package|pkt) ?(index|idx|num|number|no|nr|id|count)( channel)?"),
-    (Role.ROW, r"unnamed \d+|index|idx|(row|record|entry|line)( ?(id|no|num|number|index))?"),
-    (Role.QUALITY, r"(eeg )?(raw )?(cq|eq|hsi)( .*)?|.*(contact|signal) quality.*|quality|impedance.*|.* cq"),
-    (Role.QUALITY, r"(eeg |mot )?interpolated.*|head ?band ?on|is good.*|validation( indicator)?|poor signal.*"),
-    (Role.HEALTH, r"(.* )?(batt(ery)?( (ok|low|level|percent|pct|state|status|m ?v))?|rssi|snr|lqi|link ?quality)"),
-    (Role.HEALTH, r"(.* )?(uptime( sec)?|heap|fw buffer size|fw clock time)|wifi .*|update .*|mqtt count"),
-    (Role.BOOKKEEPING, r"(not used|other|reserved|unused)( \d+)?|mot counter.*|table|result|epoch|version|crc|mic"),
-    (Role.BOOKKEEPING, r"checksum|protocol|qos|retain|payloadlen|mid|(sampl(e|ing) (rate|frequency))|srate|units?"),
-    (Role.BOOKKEEPING, r"unit of measurement|sub ?type|message type|sequence num"),
-    (Role.EVENT, r"(eeg )?(event )?(markers?|triggers?|trig|events?|stim(ulus|ulation)?|annotations?|elements)"
-                 r" ?(channel|index|value( int)?|hardware|code|id|type|name|\d+)?|sti ?\d+|status"),
+    (Role.ROW, r"unnamed \d+|index|idx|(row|record|entry)( ?(id|no|num|number|index))?"),
+    (Role.QUALITY, r"(eeg )?(raw ?)?(cq|eq|hsi)( .*)?|.*(contact|signal) ?quality.*|quality|impedance.*|.* cq"),
+    (Role.QUALITY, r"(eeg |mot )?interpolated.*|head ?band ?on|is good.*|validation( indicator)?"),
+    (Role.QUALITY, r"poor ?signal.*|(eeg )?raw ?(signal ?)?quality"),
+    (Role.HEALTH, r"(.* )?batt(ery)?( ?(ok|low|level|percent|pct|state|status|m ?v))?"),
+    (Role.HEALTH, r"(.* )?(rssi|snr|lqi|link ?quality|uptime( sec)?|heap|fw ?buffer ?size|fw ?clock ?time)"),
+    (Role.HEALTH, r"wifi .*|update .*|mqtt count"),
+    (Role.BOOKKEEPING, r"(not used|other|reserved|unused)( \d+)?|mot counter.*|table|epoch|version|crc|mic"),
+    (Role.BOOKKEEPING, r"checksum|protocol|qos|retain|payloadlen|sampl(e|ing) (rate|frequency)|srate"),
+    (Role.BOOKKEEPING, r"units?|unit of measurement|sub ?type|message type"),
+    (Role.EVENT, r"(eeg )?(event |hardware ?)?EVENT ?(channel|index|value ?(int)?|hardware|code|id|type|\d+)?"),
+    (Role.EVENT, r"sti ?\d+|status"),
     (Role.LABEL, r"(.* )?(labels?|class)|target|condition|(sleep )?stage|trial|task|activity|(is )?anomaly"),
-    (Role.LABEL, r"change ?point|eye ?(detection|state)|eyes( (open|closed))?|state|fault|attack|session|phase"),
-    (Role.KEY, rf"{_THING}( ?(id|name|no|number|eui))?|topic|measurement|field|metric|variable|parameter|model"),
-    (Role.KEY, r"key|mac( address)?|friendly name|tag ?(name|id)"),
-    (Role.IDENTITY, r"(.* )?(id|uuid|uid)|channel|name|tag|type|location|site|room|serial( (no|number))?|address"),
+    (Role.LABEL, r"change ?point|eye ?(detection|state)|eyes( (open|closed))?|state|fault|attack|session"),
+    (Role.KEY, r"THING( ?(id|name|no|number|eui))?|topic|measurement|field|metric|variable|parameter|model"),
+    (Role.KEY, r"key|mac( address)?|friendly name|tag ?(name|id)|unit (id|no|number)"),
+    (Role.IDENTITY, r"(.* )?(id|uuid|uid)|channel|name|tag|type|location|site|room|serial( (no|number))?"),
     (Role.TEXT, r"comments?|notes?|remarks?|description|message"),
-    (Role.AUXILIARY, r"(mot|pm|pow|fe|mc) .*|(acc|accel|accelerometer|gyro|gyroscope|mag|magnetometer) ?([xyz]|channel.*|\d)"),
-    (Role.AUXILIARY, r"(analog|digital) channel.*|aux( (left|right|\d+))?|ppg.*|optics.*|heart rate"),
-    (Role.BIOSIGNAL, rf"(eeg|exg|emg|ecg|eog).*|(raw |delta |theta |alpha |beta |gamma )?{_ELECTRODE}"),
+    (Role.AUXILIARY, r"(mot|pm|pow|fe|mc) .*|MOTION ?([xyz]|channel.*|\d)|(analog|digital) channel.*"),
+    (Role.AUXILIARY, r"aux( (left|right|\d+))?|ppg.*|optics.*|heart rate"),
+    (Role.BIOSIGNAL, r"(eeg|exg|emg|ecg|eog).*|(raw |delta |theta |alpha |beta |gamma )SITE"),
+    (Role.BIOSIGNAL, r"(fp|af|ft|fc|tp|cp|po) ?(z|[1-9]|10)|[fcpo]z|o[12]"),
 ]  # fmt: skip
-_COMPILED = [(role, re.compile(pattern)) for role, pattern in RULES]
+_COMPILED = [
+    (role, re.compile(re.sub("[A-Z]{2,}", lambda part: f"({_PARTS[part[0]]})", pattern)))
+    for role, pattern in RULES
+]
 
 # These are counters only if their values count.
 MAYBE_COUNTER = re.compile(r"n|i|k|no|nr|num|number|count|cnt|samples?|frame|packet|pkt|tick|step|scan|")
@@ -96,5 +106,5 @@ def role_of(name: str) -> Role:
     >>> role_of("Sample Index").name, role_of("EEG.AF3").name, role_of("Accelerometer1RMS").name
     ('COUNTER', 'BIOSIGNAL', 'SIGNAL')
     """
-    spelled = words(name)
+    spelled = words(name[:128])
     return next((role for role, pattern in _COMPILED if pattern.fullmatch(spelled)), Role.SIGNAL)

@@ -3,6 +3,8 @@
 A format knows nothing of what its columns mean. `layout` decides that from a table's sample.
 """
 
+import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
@@ -102,8 +104,9 @@ class Notes:
 
 def tidy(text: str, limit: int = MAX_LABEL) -> str:
     """Someone's text as one printable line."""
-    text = text[: 4 * limit]
+    text = unicodedata.normalize("NFC", text[: 4 * limit])
     if not text.isprintable():
+        text = re.sub(r"\x1b\[[0-9;]*m", "", text)
         text = "".join(char if char.isprintable() else " " for char in text)
     return " ".join(text.split())[:limit].rstrip()
 

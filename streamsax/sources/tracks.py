@@ -50,8 +50,8 @@ class Splitter:
     def describe(self, sample: Batch) -> Description:
         """The stream of a table that has no keys."""
         times = self._times(sample)
-        values = _stacked(sample.columns, self._signals, sample.rows)
-        is_frame = self._frames_among(values, sample.columns, sparse=False)
+        is_frame = _filled(_stacked(sample.columns, self._signals, sample.rows))
+        is_frame[self._missing_frames(np.flatnonzero(~is_frame), sample.columns)] = True
         return self._open(self._table.name, self._signals, None if times is None else times[is_frame]).stream
 
     def split(self, batch: Batch) -> Iterator[Piece]:
@@ -63,9 +63,13 @@ class Splitter:
             yield from self._streams(self._table.name, batch, slice(None), times)
             return
         keys, places = group([batch.columns[name] for name in self._layout.keys], batch.rows)
+        names = [tidy("/".join(str(part) for part in key if part is not None)) or "unnamed" for key in keys]
+        numbers: dict[str, int] = {}
+        places = np.array([numbers.setdefault(name, len(numbers)) for name in names])[places]
         order = np.argsort(places, kind="stable")
-        for key, rows in zip(keys, np.split(order, np.flatnonzero(np.diff(places[order])) + 1), strict=True):
-            name = tidy("/".join(str(part) for part in key if part is not None)) or "unnamed"
+        for name, rows in zip(
+            numbers, np.split(order, np.flatnonzero(np.diff(places[order])) + 1), strict=True
+        ):
             yield from self._streams(name, batch, rows, times)
 
     def _admit(self, batch: Batch) -> None:
@@ -113,29 +117,29 @@ class Splitter:
         if sparse:
             fresh = [channel for channel in fresh if present(columns[channel]).any()]
         count = batch.rows if isinstance(rows, slice) else len(rows)
-        unused = np.ones(count, bool)
-        for track in [*tracks, *([None] if fresh else [])]:
-            values = _stacked(columns, fresh if track is None else track.stream.channels, count)
-            is_frame = self._frames_among(values, columns, sparse)
-            unused &= ~is_frame
-            if track is None:
-                track = self._open(name, fresh, None if times is None else times[is_frame])
+        groups = [track.stream.channels for track in tracks] + [tuple(fresh)] * bool(fresh)
+        if not groups:
+            self._notes.add("rows with no reading", f"the first is of {name or 'the log'}", count)
+            return
+        stacks = [_stacked(columns, channels, count) for channels in groups]
+        frames = [_filled(values) for values in stacks]
+        if len(blank := np.flatnonzero(~np.logical_or.reduce(frames))):
+            early = blank < np.argmax(frames[0]) if sparse and not tracks else np.zeros(len(blank), bool)
+            self._notes.add("rows with no reading", f"the first is of {name or 'the log'}", int(early.sum()))
+            frames[0][self._missing_frames(blank[~early], columns)] = True
+        for at, (values, is_frame) in enumerate(zip(stacks, frames, strict=True)):
+            if at == len(self._tracks.get(name, ())):
+                self._open(name, fresh, None if times is None else times[is_frame])
+            track = self._tracks[name][at]
             if times is not None and self._layout.keys:
                 self._drop_repeats(track, values, times, is_frame)
             yield from self._pieces(track, batch, columns, values, times, is_frame)
-        if sparse:
-            self._notes.add("rows with no reading", f"the first is of {name or 'the log'}", int(unused.sum()))
 
-    def _frames_among(self, values: Floats, columns: dict[str, Column], sparse: bool) -> Column:
-        """A row without a value is a missing frame, unless it is there for an event or another field."""
-        is_frame = np.ones(len(values), bool)
-        rows = np.flatnonzero(np.isnan(values[:, 0]))
-        rows = rows[np.isnan(values[rows]).all(axis=1)]
-        if sparse:
-            is_frame[rows] = False
-        for name in self._layout.having(Role.EVENT) if len(rows) else ():
-            is_frame[rows[present(columns[name][rows]) & (columns[name][rows] != 0)]] = False
-        return is_frame
+    def _missing_frames(self, blank: Ints, columns: dict[str, Column]) -> Ints:
+        """A row without a value is a missing frame, unless it is there for an event."""
+        for name in self._layout.having(Role.EVENT):
+            blank = blank[~present(columns[name][blank]) | (columns[name][blank] == 0)]
+        return blank
 
     def _open(self, name: str, channels: list[str], times: Floats | None) -> Track:
         if len(self._tracks) >= MAX_STREAMS:
@@ -221,3 +225,11 @@ def _stacked(columns: dict[str, Column], channels: list[str] | tuple[str, ...], 
     for row, name in zip(values, channels, strict=True):
         row[:] = columns.get(name, np.nan)
     return values.T
+
+
+def _filled(values: Floats) -> Column:
+    """The rows that hold any value. Nearly all show it in their first."""
+    filled = ~np.isnan(values[:, 0])
+    if not filled.all():
+        filled[~filled] = ~np.isnan(values[~filled]).all(axis=1)
+    return filled
