@@ -15,8 +15,8 @@ from streamsax.core.arrays import Bytes, Floats
 from streamsax.core.jit import helper, inline
 from streamsax.core.moments import Moments, from_sums, mean_and_std, merged, row_of
 from streamsax.core.quantize import symbol_of
-from streamsax.core.tally import MEAN, RELATIVE_ROUNDING, ROUNDING, SQUARES, WEIGHT
 from streamsax.core.sketch import BLOCK, SKETCH, close_block, forget, read_quantiles
+from streamsax.core.tally import MEAN, RELATIVE_ROUNDING, ROUNDING, SQUARES, WEIGHT
 
 NEVER = 2**62
 UNDECIDED = -1

@@ -18,6 +18,8 @@ Check = Callable[[Any], Any]
 
 MAX_CHANNELS = 4096
 MAX_CHANNEL_NAME = 128
+MAX_LABEL = 1024
+LATEST_TIME = 1e11
 BANDS = {"delta": (1, 4), "theta": (4, 8), "alpha": (8, 12), "beta": (13, 30), "gamma": (30, 45)}
 
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "w": 604800}
@@ -88,6 +90,18 @@ def count_or_duration(high: int) -> Check:
         raise ValueError(f"a whole number from 1 to {high:,}, or a duration from 1ms, such as 60s")
 
     return check
+
+
+def label(value: Any) -> str:
+    if not isinstance(value, str) or len(value) > MAX_LABEL:
+        raise ValueError(f"text of up to {MAX_LABEL:,} characters")
+    return value.encode(errors="replace").decode()
+
+
+def time(value: Any) -> float:
+    if isinstance(value, str) or abs(number(value)) > LATEST_TIME:
+        raise ValueError(f"a number of seconds, up to {LATEST_TIME:g}")
+    return number(value)
 
 
 def switch(value: Any) -> bool:

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from streamsax.core.arrays import FLOAT, Floats, as_numbers
+from streamsax.core.checks import LATEST_TIME
 from streamsax.core.errors import InputError
+from streamsax.core.settings import Settings
 
-LATEST_TIME = 1e11
 # Smaller steps back are jitter, as when a driver refits its clock.
 RESET_STEP = 0.25
 
@@ -47,3 +48,15 @@ def find_resets(times: float | Floats, last: float) -> tuple[list[int], float]:
     stated = np.flatnonzero(times == times)
     known = np.concatenate([[last], times[stated]])
     return stated[np.diff(known) < -RESET_STEP].tolist(), float(known[-1])
+
+
+def locate_segment(
+    settings: Settings, known: tuple[int, int, float | None], seq: int
+) -> tuple[int, float | None]:
+    """The first frame and the time of segment ``seq``, from the same three of another."""
+    known_seq, start, time = known
+    segments = seq - known_seq
+    if settings.timed:  # Patterns count timed segments where they would count frames.
+        return seq, None if time is None else time + segments * settings.segment
+    frames = segments * int(settings.segment)
+    return start + frames, time_of(frames, time, settings.rate)

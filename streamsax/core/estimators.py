@@ -17,9 +17,9 @@ from streamsax.core.jit import array_of, expanded, helper, kernel
 from streamsax.core.lanes import WIDTH, groups_of
 from streamsax.core.moments import from_sums, mean_and_std, merged
 from streamsax.core.segments import tally_tile
-from streamsax.core.tally import MEAN, TALLY_FIELDS, new_summaries
 from streamsax.core.settings import Settings
 from streamsax.core.state import require
+from streamsax.core.tally import MEAN, TALLY_FIELDS, new_summaries
 
 _LINE = 64
 _PLAN_BYTES = PLAN.itemsize

@@ -63,5 +63,5 @@ def inline(function: Function) -> Function:
 
 
 def expanded(function: Function) -> Function:
-    """A helper that returns views of arrays. Its body joins its caller's, to count references as that does."""
+    """A helper that returns views. Its body joins its caller's, to count references as that does."""
     return cast(Function, numba.njit(inline="always")(function))

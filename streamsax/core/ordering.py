@@ -4,7 +4,8 @@
 - A reading for an open segment takes its place in order. One for a closed segment is late, and dropped.
 - A reading with the time of a waiting one is a repeat. Its values replace those.
 - A late reading is a *stray* if it lies well inside the clock's last leap forward (the first reading
-  counts as one), or over a day behind. Three strays in a row, in rising order, show that the clock was wrong or has been reset.
+  counts as one), or over a day behind. Three strays in a row, in rising order, show that the clock was
+  wrong or has been reset.
 """
 
 from typing import Any

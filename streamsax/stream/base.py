@@ -5,14 +5,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from streamsax.core import checks, state
 from streamsax.core.arrays import Bytes, Floats
 from streamsax.core.clock import Times, as_times
 from streamsax.core.conditioning import Conditioner
-from streamsax.core.errors import InputError
 from streamsax.core.events import Cuts, Event, Gap, Marker, Symbols
 from streamsax.core.flatness import Flatness
 from streamsax.core.settings import Settings, checked

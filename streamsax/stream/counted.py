@@ -58,7 +58,7 @@ class CountedStream(Stream):
         return events + self._take(self._missing_frames(tail), None, None)
 
     def interrupt(self, reason: str = "break") -> list[Event]:
-        reason = self._checked_text("reason", reason)
+        reason = checked("reason", checks.label, reason)
         if self._broken_at == self.frames:
             return []
         events: list[Event] = []

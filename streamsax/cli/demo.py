@@ -1,0 +1,141 @@
+"""``streamsax demo``: the service, a producer and a subscriber in one process, which stores nothing."""
+
+import argparse
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
+from itertools import takewhile
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+from streamsax.cli.options import add_settings, given_settings
+from streamsax.cli.reading import StreamKeywords, add_source, open_source, tell
+from streamsax.cli.serving import DEFAULT_PORT
+from streamsax.core import checks
+from streamsax.core.errors import ServiceError
+from streamsax.core.settings import checked
+
+if TYPE_CHECKING:
+    from streamsax.service.server import Service
+    from streamsax.sources.pieces import Description, Piece
+
+_USUAL_RATE = 128
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_source(parser, optional=True, help="a recording to replay (default: synthetic EEG)")
+    parser.add_argument("--seconds", metavar="N", help="stop after this long")
+    parser.add_argument("--speed", metavar="X", default=1, help="times real time (default 1)")
+    parser.add_argument("--port", help=f"0 takes a free one (default {DEFAULT_PORT}, or else a free one)")
+    parser.add_argument("--no-browser", action="store_true", help="do not open the live page")
+    add_settings(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from streamsax.service.loop import run_loop
+    from streamsax.sources.pacing import schedule
+    from streamsax.sources.synthetic import synthetic_source
+
+    seconds = checked("seconds", checks.between(0, 1e9), arguments.seconds or 1e9)
+    speed = checked("speed", checks.between(1e-3, 1e6), arguments.speed)
+    keywords = StreamKeywords(given_settings(arguments), None)
+    if arguments.source:
+        timeline = schedule(_with_rate(open_source(arguments)), speed)
+    else:
+        timeline = schedule(synthetic_source(), speed)
+    run_loop(_demo(arguments, takewhile(lambda item: item[0] <= seconds, timeline), keywords))
+
+
+def _with_rate(source: "Iterable[Piece]") -> "Iterator[Piece]":
+    has_told = False
+    for piece in source:
+        if (
+            piece.stream.rate is None
+            and getattr(piece, "times", None) is None
+            and (has_told or hasattr(piece, "values"))
+        ):
+            if not has_told:
+                tell(f"the file states no rate, so it plays at {_USUAL_RATE} Hz: see --rate")
+            has_told, piece = True, replace(piece, stream=replace(piece.stream, rate=_USUAL_RATE))
+        yield piece
+
+
+async def _demo(
+    arguments: argparse.Namespace, timeline: "Iterable[tuple[float, Piece]]", keywords: StreamKeywords
+) -> None:
+    import asyncio
+
+    from streamsax.cli.watch import show
+    from streamsax.client import subscribe
+    from streamsax.service import limits
+    from streamsax.service.hub import Hub
+    from streamsax.service.server import Service, compile_kernels
+    from streamsax.service.store import Store
+
+    with closing(Store(None)) as store:
+        compile_kernels()
+        service = Service(Hub(store, limits.EPHEMERAL_HISTORY_BYTES))
+        server = f"127.0.0.1:{await _listen(service, arguments.port)}"
+        tell(f"live page at http://{server}/ (Ctrl-C stops)")
+        if not arguments.no_browser:
+            _open_browser(f"http://{server}/")
+        serving, stop = asyncio.create_task(service.run()), threading.Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: stop.set())
+        try:
+            async with subscribe(f"ws://{server}") as subscription:
+                showing = asyncio.create_task(show(subscription))
+                showing.add_done_callback(lambda _: stop.set())
+                await asyncio.to_thread(_produce, f"ws://{server}", timeline, keywords, stop)
+                # The last symbols are on their way, and then to be drawn.
+                await asyncio.wait([showing], timeout=0.2)
+                showing.cancel()
+                with suppress(asyncio.CancelledError):
+                    await showing
+        finally:
+            stop.set()
+            service.stop()
+            await serving
+
+
+async def _listen(service: "Service", port: str | None) -> int:
+    if port is None:
+        with suppress(ServiceError):
+            return await service.listen("127.0.0.1", DEFAULT_PORT)
+    return await service.listen("127.0.0.1", checked("port", checks.count(0, 65535), port or 0))
+
+
+def _open_browser(url: str) -> None:
+    import webbrowser
+
+    # With no screen, webbrowser would start a text browser in this very terminal.
+    if sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER"))):
+        threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+
+
+def _produce(
+    server: str, timeline: "Iterable[tuple[float, Piece]]", keywords: StreamKeywords, stop: threading.Event
+) -> None:
+    from streamsax.client import publish
+    from streamsax.sources.pieces import play
+
+    def when_due() -> "Iterator[Piece]":
+        began = None
+        for due, piece in timeline:
+            began = began or time.monotonic()
+            if stop.wait(began + due - time.monotonic()):
+                return
+            yield piece
+
+    with ExitStack() as producers:
+
+        def connect(stream: "Description") -> Any:
+            url = f"{server}/publish/{quote(stream.name or 'eeg')}"
+            return producers.enter_context(publish(url, **keywords(stream)))
+
+        play(when_due(), connect)

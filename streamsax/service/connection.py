@@ -1,0 +1,252 @@
+"""One socket, as a thin shell around websockets' sans-I/O protocol.
+
+A connection works for a slice of time and then yields, with its reading paused, so a flood starves no one
+and takes no memory. It also stops reading while its peer will not read.
+"""
+
+import asyncio
+import logging
+import time
+from collections import deque
+from collections.abc import Iterator
+from http import HTTPStatus
+from typing import TYPE_CHECKING, Any, cast
+
+from websockets import http11
+from websockets.frames import CloseCode, Frame, Opcode
+from websockets.http11 import Request, Response
+from websockets.protocol import State
+from websockets.server import ServerProtocol
+
+from streamsax.protocol import messages
+from streamsax.protocol.frames import MAX_MESSAGE
+from streamsax.service import limits
+from streamsax.service.store import StoreError
+
+if TYPE_CHECKING:
+    from streamsax.service.server import Service
+
+_SLICE_SECONDS = 0.002
+_BITE = 8192
+_TEXT, _BINARY, _CONTINUATION = Opcode.TEXT, Opcode.BINARY, Opcode.CONT
+
+http11.MAX_LINE_LENGTH = limits.MAX_REQUEST
+# Its debug messages would hold tokens, and its others let a peer flood the log.
+_SILENT = logging.Logger("streamsax.websockets", logging.CRITICAL)
+
+
+def framed(message: bytes) -> bytes:
+    """A text message as it goes on the wire, which is the same for every subscriber."""
+    return Frame(_TEXT, message).serialize(mask=False)
+
+
+class Peer:
+    """What a websocket is for: a producer, a subscriber or a manager."""
+
+    def opened(self) -> None:
+        pass
+
+    def received(self, message: bytes, is_text: bool) -> Iterator[None] | None:
+        """Deal with a message. Long work is returned as an iterator, to be done a step at a time."""
+        return None
+
+    def drained(self) -> None:
+        """The peer is reading again."""
+
+    def closing(self) -> None:
+        """The last chance to write."""
+
+    def closed(self) -> None:
+        pass
+
+
+class Connection(asyncio.Protocol):
+    def __init__(self, service: "Service") -> None:
+        self.service = service
+        self.protocol = ServerProtocol(max_size=MAX_MESSAGE, logger=_SILENT)
+        self.peer: Peer | None = None
+        self.stalled_since: float | None = None
+        self.is_open = False
+        self._unread = bytearray()
+        self._events: deque[Any] = deque()
+        self._fragments: tuple[bool, bytearray] = (False, bytearray())
+        self._job: Iterator[None] | None = None
+        self._is_behind = self._is_lost = self._is_ending = False
+        self._request_bytes = 0
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = cast(asyncio.Transport, transport)
+        self.transport.set_write_buffer_limits(limits.WRITE_BUFFER)
+        self.address = str((transport.get_extra_info("peername") or "?")[0])
+        self._timer = asyncio.get_running_loop().call_later(limits.HANDSHAKE_SECONDS, self.transport.abort)
+        self.service.connected(self)
+
+    def data_received(self, data: bytes) -> None:
+        if self.peer is None:
+            self._request_bytes += len(data)
+        if self._is_ending:
+            return
+        if self._is_behind or len(data) > _BITE:
+            self._unread += data
+        else:
+            self.protocol.receive_data(data)
+            self._events += self.protocol.events_received()
+        if not self._is_behind:
+            self._work()
+
+    def _work(self) -> None:
+        stop = time.perf_counter() + _SLICE_SECONDS
+        try:
+            while self._step():
+                if time.perf_counter() > stop:
+                    self._fall_behind(True)
+                    asyncio.get_running_loop().call_soon(self._work)
+                    return
+        except StoreError as error:
+            self.service.fail(error)
+        except Exception:
+            self.service.log.exception("a connection from %s failed", self.address)
+            self.close(CloseCode.INTERNAL_ERROR, "internal", "the server failed: see its log")
+        if self._is_behind:
+            self._fall_behind(False)
+        if self._is_lost:
+            self._finish()
+
+    def _step(self) -> bool:
+        """Do the next piece of work. Returns whether there may be more."""
+        if self._is_ending:
+            return False
+        if self._job is not None:
+            if next(self._job, False) is False:
+                self._job = None
+        elif self._events:
+            self._handle(self._events.popleft())
+        elif self.protocol.writes:
+            self._flush()
+        elif self._unread:
+            self.protocol.receive_data(self._unread[:_BITE])
+            del self._unread[:_BITE]
+            self._events += self.protocol.events_received()
+        else:
+            if self.peer is None and self._request_bytes > limits.MAX_REQUEST:
+                self.respond(
+                    self.protocol.reject(HTTPStatus.REQUEST_URI_TOO_LONG, "the request is over 1 MB\n")
+                )
+            return False
+        return bool(self._job or self._events or self._unread or self.protocol.writes or self.peer is None)
+
+    def _handle(self, event: Frame | Request) -> None:
+        if isinstance(event, Request):
+            self.service.route(self, event)
+        elif self.peer is None:
+            return
+        elif event.opcode is _BINARY or event.opcode is _TEXT:
+            if event.fin:
+                self._job = self.peer.received(bytes(event.data), event.opcode is _TEXT)
+            else:
+                self._fragments = event.opcode is _TEXT, bytearray(event.data)
+        elif event.opcode is _CONTINUATION:
+            is_text, parts = self._fragments
+            parts += event.data
+            if event.fin:
+                self._job = self.peer.received(bytes(parts), is_text)
+                parts.clear()
+
+    def respond(self, response: Response, peer: Peer | None = None) -> None:
+        """Answer the request. A websocket's answer comes with its peer."""
+        if self.protocol.eof_sent:
+            return self._flush()
+        self.protocol.send_response(response)
+        self._flush()
+        if peer is not None:
+            self._timer.cancel()
+            self.peer, self.is_open = peer, True
+            peer.opened()
+        return None
+
+    def write(self, data: bytes) -> None:
+        """Send what `framed` made."""
+        if self.is_open:
+            self.transport.write(data)
+
+    def send(self, message: bytes) -> None:
+        self.write(framed(message))
+
+    def ping(self) -> None:
+        """Keeps routers from forgetting the connection, and lets TCP notice a peer that has gone."""
+        if self.protocol.state is State.OPEN and self.is_open and not self._is_behind:
+            self.protocol.send_ping(b"")
+            self._flush()
+
+    def close(self, status: CloseCode, code: str | None, reason: str) -> None:
+        """Say why, as an ``error`` if there is a code for it, and hang up. Unread input is dropped."""
+        if not self._is_ending:
+            self._say_last_words()
+            if code:
+                self.send(messages.error(code, reason))
+            self.protocol.fail(status, reason.encode()[:120].decode(errors="ignore"))
+            self._flush()
+
+    def _say_last_words(self) -> None:
+        if self.peer is not None and self.is_open:
+            self.peer.closing()
+
+    def _flush(self) -> None:
+        writes = self.protocol.data_to_send()
+        ending = b"" in writes and not self._is_ending
+        if ending:
+            self._say_last_words()
+        if self._is_lost or self.transport.is_closing():
+            return
+        self.transport.write(b"".join(writes))
+        if ending:
+            self._is_ending, self.is_open = True, False
+            # Closing outright, with input unread, would reset the connection and lose these last words.
+            if self.transport.can_write_eof():
+                self.transport.write_eof()
+            else:
+                self.transport.close()
+            self._set_reading()
+            self._timer.cancel()
+            patience = limits.CLOSE_SECONDS if self.peer else limits.HANDSHAKE_SECONDS
+            self._timer = asyncio.get_running_loop().call_later(patience, self.transport.abort)
+
+    def _fall_behind(self, behind: bool) -> None:
+        self.service.note_rush()
+        if behind != self._is_behind:
+            self._is_behind = behind
+            self._set_reading()
+
+    def _set_reading(self) -> None:
+        if self._is_lost or self.transport.is_closing():
+            return
+        if self._is_ending or not (self._is_behind or self.stalled_since):
+            self.transport.resume_reading()
+        else:
+            self.transport.pause_reading()
+
+    def pause_writing(self) -> None:
+        self.stalled_since = time.monotonic()
+        self._set_reading()
+
+    def resume_writing(self) -> None:
+        self.stalled_since = None
+        self._set_reading()
+        if self.peer is not None:
+            self.peer.drained()
+
+    def eof_received(self) -> None:
+        self.is_open = False
+
+    def connection_lost(self, _error: Exception | None) -> None:
+        self._is_lost, self.is_open = True, False
+        self._timer.cancel()
+        # What a producer sent before it vanished is still worked through.
+        if not self._is_behind:
+            self._finish()
+
+    def _finish(self) -> None:
+        if self.peer is not None:
+            self.peer.closed()
+        self.peer = None
+        self.service.connections.discard(self)

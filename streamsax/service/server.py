@@ -1,0 +1,237 @@
+"""The service: it listens, routes each request, and drives the hub's commits."""
+
+import asyncio
+import gc
+import signal
+import ssl
+import sys
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from http import HTTPStatus
+from typing import Any
+
+from websockets.frames import CloseCode
+from websockets.http11 import Request
+
+from streamsax.core.errors import InputError, ServiceError
+from streamsax.core.settings import Settings
+from streamsax.protocol.requests import Publishing, Subscribing, split_target
+from streamsax.service import limits, routes
+from streamsax.service.access import SUBPROTOCOL, Access, Refusal, offered_subprotocols
+from streamsax.service.connection import Connection, Peer
+from streamsax.service.hub import Hub
+from streamsax.service.logs import limited_log
+from streamsax.service.manager import Manager
+from streamsax.service.producer import Producer, Producers, SettingsFor
+from streamsax.service.store import StoreError
+from streamsax.service.subscriber import Subscriber, Subscribers
+from streamsax.stream import Stream
+
+# A wake-up and a commit each cost more than a message does, so a busy server gathers a tick's messages.
+TICK_SECONDS = 0.01
+_TICK_SECONDS_A_PRODUCER = 0.0002
+_SWEEP_SECONDS = 0.25
+
+
+class Service:
+    """Drives a hub on the running event loop and, once told to `listen`, serves it."""
+
+    def __init__(
+        self,
+        hub: Hub,
+        access: Access | None = None,
+        defaults: Mapping[str, Any] | None = None,
+        settings_for: SettingsFor = Settings.of,
+    ) -> None:
+        self.hub, self._access = hub, access or Access()
+        self.log = limited_log("streamsax.service")
+        self.connections: set[Connection] = set()
+        self.producers = Producers(
+            hub, lambda given: settings_for({**(defaults or {}), **given}), dict(defaults or {})
+        )
+        self.subscribers = Subscribers(hub)
+        self._loop = asyncio.get_running_loop()
+        self._ended: asyncio.Future[StoreError | None] = self._loop.create_future()
+        self._server: asyncio.Server | None = None
+        self._is_secure = self.has_failed = False
+        self._committed_at = self._rush_until = 0.0
+        self._most_connections = _allow_connections()
+        hub.listeners += [self.subscribers, self.producers]
+        hub.totals.update(frames=0, refusals=0, dropped_connections=0)
+        hub.on_work = lambda: self._loop.call_soon(self._gather)
+
+    async def listen(self, host: str, port: int, tls: ssl.SSLContext | None = None) -> int:
+        """Returns the port."""
+        self._is_secure = tls is not None
+        timeouts: dict[str, Any] = {"ssl_handshake_timeout": limits.HANDSHAKE_SECONDS} if tls else {}
+        try:
+            self._server = await self._loop.create_server(
+                lambda: Connection(self), host, port, ssl=tls, backlog=4096, **timeouts
+            )
+        except OSError as error:
+            raise ServiceError(f"cannot listen on {host} port {port}: {error.strerror}") from None
+        return int(self._server.sockets[0].getsockname()[1])
+
+    async def run(self) -> None:
+        """Until `stop`. Then drain, save and hang up. Raises the store's error, if that ended it."""
+        sweeps = 0
+        while not (await asyncio.wait([self._ended], timeout=_SWEEP_SECONDS))[0]:
+            sweeps += 1
+            self._guarded(self._sweep, sweeps % int(limits.PING_SECONDS / _SWEEP_SECONDS) == 0)
+        if self._server:
+            self._server.close()
+        self._guarded(self.hub.commit)
+        for connection in list(self.connections):
+            connection.close(CloseCode.GOING_AWAY, None, "the server is stopping")
+        self._guarded(self.hub.save_all)
+        hang_up_at = time.monotonic() + limits.CLOSE_SECONDS
+        while self.connections and time.monotonic() < hang_up_at:
+            await asyncio.sleep(0.01)
+        for connection in list(self.connections):
+            connection.transport.abort()
+        if self.has_failed:
+            raise self._failure
+
+    def stop(self) -> None:
+        if not self._ended.done():
+            self._ended.set_result(None)
+
+    def stop_on_signals(self) -> None:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            with suppress(NotImplementedError):
+                self._loop.add_signal_handler(number, self.stop)
+
+    def fail(self, error: StoreError) -> None:
+        """Memory is now ahead of the disk, so nothing more may be said of it."""
+        if not self.has_failed:
+            self.has_failed, self._failure = True, error
+            self.hub.listeners.clear()
+            for connection in list(self.connections):
+                connection.close(
+                    CloseCode.INTERNAL_ERROR, "store", "the server's store has failed, as on a full disk"
+                )
+            self.stop()
+
+    def _guarded(self, job: Callable[..., None], *arguments: Any) -> None:
+        try:
+            if not self.has_failed:
+                job(*arguments)
+        except StoreError as error:
+            self.fail(error)
+
+    def _gather(self) -> None:
+        """Sleep out the tick, let the loop read all that came meanwhile, and commit it as one."""
+        now = time.monotonic()
+        tick = min(TICK_SECONDS, len(self.producers.by_stream) * _TICK_SECONDS_A_PRODUCER)
+        if now > self._rush_until and (rest := self._committed_at + tick - now) > 0.001:
+            time.sleep(rest)
+        self._committed_at = time.monotonic()
+        self._loop.call_soon(self._guarded, self.hub.commit)
+
+    def note_rush(self) -> None:
+        """Work is waiting that takes many turns of the loop, so this is no time to sleep."""
+        self._rush_until = time.monotonic() + TICK_SECONDS
+
+    def _sweep(self, with_pings: bool) -> None:
+        self.hub.tend(time.time())
+        self.producers.sweep()
+        for connection in list(self.connections) if with_pings else ():
+            if time.monotonic() - (connection.stalled_since or float("inf")) > limits.STALL_SECONDS:
+                self.hub.totals["dropped_connections"] += 1
+                self.log.warning(
+                    "dropped %s, which read nothing for %d s", connection.address, limits.STALL_SECONDS
+                )
+                connection.close(
+                    CloseCode.TRY_AGAIN_LATER, "stalled", "nothing was read for too long: resume"
+                )
+            connection.ping()
+
+    def connected(self, connection: Connection) -> None:
+        self.note_rush()
+        self.connections.add(connection)
+        if self._ended.done() or len(self.connections) > self._most_connections + 64:
+            connection.transport.abort()
+
+    def note_refusal(self, connection: Connection, what: str, error: Exception) -> None:
+        self.hub.totals["refusals"] += 1
+        self.log.warning("refused %s from %s: %.300r", what, connection.address, str(error))
+
+    def route(self, connection: Connection, request: Request) -> None:
+        origin = None
+        try:
+            origin = self._access.check_source(request.headers, self._is_secure)
+            route, name, parameters = split_target(request.path)
+            if request.method not in ("GET", "HEAD", "OPTIONS"):
+                raise Refusal(HTTPStatus.METHOD_NOT_ALLOWED, "plain HTTP here only reads, with GET")
+            if route not in routes.PUBLIC and request.method != "OPTIONS":
+                self._access.check_token(request.headers, to_write=route in ("publish", "manage"))
+            if request.method == "OPTIONS":
+                response = routes.response(HTTPStatus.OK, routes.TEXT, b"")
+            elif route in ("publish", "subscribe", "manage"):
+                return self._upgrade(connection, request, route, name, parameters)
+            else:
+                response = routes.response(HTTPStatus.OK, *routes.answer(self, route, name, parameters))
+        except StoreError:
+            raise
+        except (Refusal, InputError, ServiceError) as error:
+            self.note_refusal(connection, "a request", error)
+            fallback = (
+                HTTPStatus.BAD_REQUEST if isinstance(error, InputError) else HTTPStatus.TOO_MANY_REQUESTS
+            )
+            body = f"{error}\n".encode(errors="replace")
+            response = routes.response(getattr(error, "status", fallback), routes.TEXT, body)
+        if origin:
+            response.headers["Access-Control-Allow-Origin"] = origin
+            response.headers["Access-Control-Allow-Headers"] = "Authorization"
+        if request.method == "HEAD":
+            response.body = b""
+        return connection.respond(response)
+
+    def _upgrade(
+        self, connection: Connection, request: Request, route: str, name: str, parameters: dict[str, str]
+    ) -> None:
+        if len(self.connections) > self._most_connections:
+            raise Refusal(
+                HTTPStatus.SERVICE_UNAVAILABLE, f"there are {self._most_connections:,} connections already"
+            )
+        response = connection.protocol.accept(request)
+        if response.status_code != HTTPStatus.SWITCHING_PROTOCOLS:
+            return connection.respond(response)
+        if SUBPROTOCOL in offered_subprotocols(request.headers):
+            response.headers["Sec-WebSocket-Protocol"] = SUBPROTOCOL
+        if route == "publish":
+            peer: Peer = Producer(self.producers, connection, Publishing.parse(name, parameters))
+        elif route == "subscribe":
+            peer = Subscriber(self.subscribers, connection, Subscribing.parse(name, parameters))
+        else:
+            peer = Manager(connection)
+        return connection.respond(response, peer)
+
+
+def _allow_connections() -> int:
+    """Raise the limit on open files, which is often 1,024. Returns how many connections there is room for."""
+    if sys.platform == "win32":
+        return limits.MAX_CONNECTIONS
+    import resource
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = limits.MAX_CONNECTIONS + 128
+    with suppress(ValueError, OSError):
+        resource.setrlimit(
+            resource.RLIMIT_NOFILE, (max(soft, wanted if hard < 0 else min(wanted, hard)), hard)
+        )
+    return min(wanted, resource.getrlimit(resource.RLIMIT_NOFILE)[0]) - 128
+
+
+def compile_kernels() -> None:
+    """Before listening, since no pong could be sent while a kernel compiles."""
+    for settings in ({"highpass": 1, "difference": True}, {"segment": "1s", "difference": True}):
+        stream = Stream(1, rate=8, **settings)
+        stream.report_cuts()
+        stream.push(range(16))
+        stream.lose(16)
+        stream.advance(99.0)
+    # What is loaded by now lives for good, and need not be walked by each collection.
+    gc.freeze()
+    gc.set_threshold(20_000)
