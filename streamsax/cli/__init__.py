@@ -15,8 +15,10 @@ from streamsax.cli.terminal import printable
 COMMANDS = {
     "demo": "run the service, a producer and a subscriber in one",
     "serve": "take frames from producers and stream symbols to subscribers",
+    "publish": "send a file, a pipe or an LSL stream to a service",
     "watch": "show a service's symbols in the terminal",
     "streams": "list, reset or delete a running service's streams",
+    "outlet": "offer a service's symbols as LSL streams",
     "encode": "turn a file or a pipe into symbols, with no service",
     "calibrate": "fit cuts on a baseline recording, so that later ones can be compared",
     "discords": "find the strangest windows of a recording",

@@ -27,7 +27,7 @@ class Counter:
     """Follows one stream's counter. It learns the step and the wrap from the values themselves."""
 
     def __init__(self) -> None:
-        self._last = np.nan
+        self._last = self._wraps_after = np.nan
         self._low, self._top = np.inf, -np.inf
         self._step = 0.0
 
@@ -56,9 +56,12 @@ class Counter:
             return int(lost) if lost < _NO_LOSS_IS_LONGER else RESET
         # Some counters wrap to 1, and a Ganglion's shows 0 only once.
         if before >= self._top and after <= 1 and (after <= self._low or self._top == 200):
+            self._wraps_after = before
             return 0
-        span = 1 << int(max(self._top - 1, 1)).bit_length()
-        if self._top + step < span * 0.9:
-            span = int(self._top + step)
+        span = self._top + step
+        if self._wraps_after != self._top:
+            span = 1 << int(max(self._top - 1, 1)).bit_length()
+            if self._top + step < span * 0.9:
+                return RESET
         lost = (after + span - before) // step - 1
         return int(max(lost, 0)) if lost * step < span / 2 and lost < _NO_LOSS_IS_LONGER else RESET

@@ -185,6 +185,8 @@ def _sniff_with(separator: str, lines: list[str], decimal: str | None) -> Dialec
 def _heading(rows: list[Row], first: int, shape: _Shape) -> int | None:
     """Which row names the columns: the last that could, unless that one gives their units."""
     above = [at for at in range(first) if shape.could_head(rows[at])]
+    if not above and 0 < first < len(rows) and _splits_decimals(rows[first - 1], rows[first]):
+        return first - 1
     if not above:
         numbered = [
             at
@@ -199,6 +201,12 @@ def _heading(rows: list[Row], first: int, shape: _Shape) -> int | None:
         if units and shape.width > 1 and last - 1 in above and len(rows[last - 1]) >= len(rows[last])
         else last
     )
+
+
+def _splits_decimals(header: Row, row: Row) -> bool:
+    """Whether ``a,b`` heads ``1,5,2,5``. The rows are then too long, which is better refused than misread."""
+    whole = all(cell.lstrip("-").isdigit() for cell in row)
+    return whole and 1 < len(header) < len(row) <= 2 * len(header) and not any(map(is_value, header))
 
 
 def _numbers_columns(row: Row, following: Row) -> bool:

@@ -34,24 +34,28 @@ def find_keys(roles: dict[str, Role], table: Table, times: Floats | None) -> lis
     if "_field" in sample:  # InfluxDB: every other text column is a tag.
         keys += [name for name in others if not name.startswith("_")]
     else:
-        repeating = [name for name in others if distinct[name] <= 0.9 * rows or rows < _FEW_ROWS]
+        early = rows < _FEW_ROWS and not table.complete
+        repeating = [name for name in others if distinct[name] <= 0.9 * rows or early]
         keys += [
-            name for name in repeating if words(name) == "id" and (keys or _names_things(sample[name], rows))
+            name
+            for name in others
+            if words(name) == "id"
+            and (keys or (name in repeating and not _numbers_rows(sample[name], early)))
         ]
         for name in repeating:
             if name not in keys and distinct[name] > 1 and _untangles(name, keys, table, times):
                 keys.append(name)
-        unsure = [name for name in repeating if roles[name] is not Role.LABEL]
-        if not keys and not (keys := _by_name_alone(unsure, roles, table)):
+        unsure = [name for name in repeating if roles[name] is not Role.LABEL and words(name) != "id"]
+        if not keys and not (keys := _by_name_alone(unsure, roles, table, early)):
             _refuse_if_ambiguous(unsure, distinct, roles, table)
     return sorted(
         keys, key=lambda name: (words(name) not in _FIRST, words(name) in _LAST, list(sample).index(name))
     )
 
 
-def _names_things(column: Column, rows: int) -> bool:
-    """Whether a bare ``id`` names devices, and does not number the rows."""
-    return column.dtype == object or rows >= _FEW_ROWS or len(set(column.tolist())) < rows or column[0] > 1
+def _numbers_rows(ids: Column, early: bool) -> bool:
+    """Whether a pipe's first ids are 0 or 1, and count on."""
+    return early and ids.dtype != object and ids[0] <= 1 and bool(np.all(np.diff(ids) == 1))
 
 
 def _untangles(name: str, keys: list[str], table: Table, times: Floats | None) -> bool:
@@ -72,13 +76,13 @@ def _alternates(column: Column) -> bool:
     return len(column) > 1 and bool(np.mean(column[1:] != column[:-1]) > 0.4)
 
 
-def _by_name_alone(names: list[str], roles: dict[str, Role], table: Table) -> list[str]:
+def _by_name_alone(names: list[str], roles: dict[str, Role], table: Table, early: bool) -> list[str]:
     """An identifier that changes from row to row. A pipe's first rows may be too few to show that."""
-    sample, early = table.sample.columns, table.sample.rows < _FEW_ROWS and not table.complete
+    sample = table.sample.columns
     return [
         name
         for name in names
-        if (roles[name] is Role.IDENTITY and (_alternates(sample[name]) or (early and words(name) != "id")))
+        if (roles[name] is Role.IDENTITY and (_alternates(sample[name]) or early))
         or (early and not table.has_header and name == "0")
     ][:1]
 

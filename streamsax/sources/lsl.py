@@ -118,7 +118,7 @@ class _Listener:
                 yield self._batch(np.array(values, np.float64), self._times(stamps), replaced)
                 heard, replaced = now, False
             else:
-                yield Batch(0, {})
+                yield Batch(0, {}, marks=self._marks(self._recent, len(self._recent)))
                 time.sleep(_POLL_SECONDS)
 
     @staticmethod
@@ -177,20 +177,24 @@ class _Listener:
             self._notes.add("markers with no frame", "they came while the stream was silent", excess)
             del self._waiting[:excess]
 
-    def _batch(self, values: Floats, times: Floats, replaced: bool) -> Batch:
+    def _marks(self, known: Floats, earlier: int) -> list[tuple[int, str, float | None]]:
         """A marker waits for the frames around it. One that comes late goes back to its frame."""
+        newest = known[-1] if len(known) else -np.inf
+        due = sorted(marker for marker in self._waiting if marker[0] <= newest and marker[1])
+        self._waiting = [marker for marker in self._waiting if marker[0] > newest]
+        rows = (nearest_frames(known, np.array([at for at, _ in due])) - earlier).tolist() if due else []
+        return [(row, label, at) for row, (at, label) in zip(rows, due, strict=True)]
+
+    def _batch(self, values: Floats, times: Floats, replaced: bool) -> Batch:
         earlier = len(self._recent)
         silences = dropouts(times, self._recent[-1] if earlier else times[0], self.rate)
         known = np.concatenate([self._recent, times])
         self._recent = known[-_REMEMBERED_FRAMES:]
-        due = sorted(marker for marker in self._waiting if marker[0] <= times[-1] and marker[1])
-        self._waiting = [marker for marker in self._waiting if marker[0] > times[-1]]
-        rows = (nearest_frames(known, np.array([at for at, _ in due])) - earlier).tolist() if due else []
         return Batch(
             len(times),
             dict(zip(self._channels, values.T, strict=True)),
             times=times,
-            marks=[(row, label, at) for row, (at, label) in zip(rows, due, strict=True)],
+            marks=self._marks(known, earlier),
             breaks=[(row, "dropout") for row in sorted({*silences, *[0] * (replaced and earlier > 0)})],
         )
 

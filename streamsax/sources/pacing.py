@@ -44,8 +44,12 @@ def schedule(source: Iterable[Piece], speed: float = 1.0) -> Iterator[tuple[floa
 
     for window in _windows(source):
         if origin is None:
-            timed = [piece for pieces in window for piece in pieces if isinstance(piece, Frames)]
-            origin = min((float(piece.times[0]) for piece in timed if piece.times is not None), default=None)
+            firsts = [
+                next((piece for piece in pieces if isinstance(piece, Frames)), None) for pieces in window
+            ]
+            origin = min(
+                (float(first.times[0]) for first in firsts if first and first.times is not None), default=None
+            )
         yield from heapq.merge(*map(timeline, window), key=lambda item: item[0])
 
 

@@ -131,7 +131,7 @@ class Payloads:
             role is Role.TIME
             and len(spelled) > 1
             and (last == name or spelled in ("time", "timestamp", "ts"))
-        ) or last in ("t", "received_at", "created_at"):
+        ) or name in ("t", "received_at", "created_at"):
             use = _TIME
         else:
             identifies = role in (Role.KEY, Role.IDENTITY) and spelled not in ("sensor", "meter", "probe")
@@ -179,7 +179,10 @@ class Payloads:
         try:
             for record in records:
                 base.update((name, record[name]) for name in base if name in record)
-                name, time = base["bn"] + record.get("n", ""), float(base["bt"] + record.get("t", 0))
+                name, time = (
+                    "".join([base["bn"], record.get("n", "")]),
+                    float(base["bt"] + record.get("t", 0)),
+                )
                 field = next((field for field in ("v", "s", "vb") if record.get(field) is not None), None)
                 if field is None:
                     continue
@@ -190,10 +193,10 @@ class Payloads:
                         time
                         if _EARLIEST <= time < _LATEST
                         else now + time
-                        if time and now and time < _EARLIEST
+                        if time and now and abs(time) < _EARLIEST
                         else None
                     )
-                    readings.append((name + "", float(value), when))
+                    readings.append((name, float(value), when))
         except (TypeError, ValueError):
             raise InputError(
                 "it is not valid SenML: a name is not text, or a value or time is no number"

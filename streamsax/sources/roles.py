@@ -61,6 +61,7 @@ RULES = [
     (Role.BOOKKEEPING, r"(not used|other|reserved|unused)( \d+)?|mot counter.*|table|epoch|version|crc|mic"),
     (Role.BOOKKEEPING, r"checksum|protocol|qos|retain|payloadlen|sampl(e|ing) (rate|frequency)|srate"),
     (Role.BOOKKEEPING, r"units?|unit of measurement|sub ?type|message type"),
+    (Role.BOOKKEEPING, r"(message|msg|request|trace|transaction|correlation) ?id"),
     (Role.EVENT, r"(eeg )?(event |hardware ?)?EVENT ?(channel|index|value ?(int)?|hardware|code|id|type|\d+)?"),
     (Role.EVENT, r"sti ?\d+|status"),
     (Role.LABEL, r"(.* )?(labels?|class)|target|condition|(sleep )?stage|trial|task|activity|(is )?anomaly"),

@@ -56,6 +56,8 @@ class Splitter:
 
     def split(self, batch: Batch) -> Iterator[Piece]:
         if not batch.rows:
+            for track in self._tracks.get(self._table.name, ()) if batch.marks else ():
+                yield from (Mark(track.stream, label, time, -row) for row, label, time in batch.marks)
             return
         self._admit(batch)
         times = self._times(batch)
@@ -189,9 +191,11 @@ class Splitter:
             (frames_before[row], Break(stream, why)) for row, why in batch.breaks
         ]
         if self._layout.counter and frames_before[-1]:
+            broken = {frame for frame, _ in between}
             between += [
                 (frame, Break(stream, "counter reset") if lost == RESET else Loss(stream, lost))
                 for frame, lost in track.counter.losses(columns[self._layout.counter][kept])
+                if frame not in broken  # Across a break, the counter may have wrapped any number of times.
             ]
         for row, label, time in sorted(marks, key=lambda mark: mark[0]):
             time = None if times is None else float(times[row]) if time is None else time
