@@ -2,8 +2,8 @@
 
 CPU time on one thread, the best of a few runs after a warm one, on the same input for both sides. Words:
 a random walk, window 128, length 8, alphabet 8; the peers get 20,000 frames of it, aeon as windows cut
-by NumPy. Discords and motifs: the recordings named, and 30,000 frames of
-noise, which is the worst case for pruning; stumpy computes the matrix profile. `Surprise`: a noisy sine;
+by NumPy. Discords and motifs: the recordings named, and 30,000 frames of noise,
+which is the worst case for pruning; stumpy computes the matrix profile. `Surprise`: a noisy sine;
 HalfSpaceTrees has its default settings, and scores and learns each frame. SAX-VSM: training, and labelling
 the whole test set. The Numenta score is for the 29 series that `Surprise` was developed on; the
 cross-validated one picks the threshold on half of them and scores the other half, in 200 random splits.

@@ -5,6 +5,7 @@ one value a window, standardised by the period since the last change and limited
 """
 
 import math
+from collections import deque
 from dataclasses import dataclass
 from statistics import median
 from typing import Any
@@ -27,6 +28,7 @@ MEMORY = 1024
 """In windows. The older half is dropped when it is full."""
 _LIMIT = 3.0
 _CHECK_EVERY = 2
+_LAG = 32
 _CHANGES = ("level", "spread")
 
 
@@ -69,10 +71,12 @@ def _window_moments(sums: Floats, frames: Floats, filled: int, window: int) -> F
 class _Period:
     """One channel since its last change. The detectors follow from the values fed, which are saved."""
 
-    def __init__(self, usual: Any = (), early: Any = (), fed: Any = ()) -> None:
+    def __init__(self, usual: Any = (), early: Any = (), fed: Any = (), lately: Any = ()) -> None:
         self.usual: list[float] = list(usual)
         """Once calibrated: windows seen, their level, their spread, and the variance of all samples."""
         self.early: list[list[float]] = list(early)
+        self.lately: deque[list[float]] = deque(lately, _LAG)
+        """The usual level and spread as they were: a change drags them along before it is found."""
         self.fed: list[list[float]] = []
         self._refeed(fed)
 
@@ -103,13 +107,14 @@ class _Period:
         if len(self.fed) >= MEMORY:
             self._refeed(self.fed[MEMORY // 2 :])
         self.fed.append([rise, swell])
+        self.lately.append([level, spread])
         of_level, of_spread = self._detectors
         of_level.update(rise)
         of_spread.update(swell)
         if of_level.drift_detected:
-            return _CHANGES[0], level, mean
+            return _CHANGES[0], self.lately[0][0], mean
         if of_spread.drift_detected:
-            return _CHANGES[1], spread, std
+            return _CHANGES[1], self.lately[0][1], std
         seen, rise, own = min(seen + 1, MEMORY), rise * scale, spread + swell * scale
         variance += (own * own + rise * rise - variance) / seen
         self.usual = [seen, level + rise / seen, spread + swell * scale / seen, variance]
@@ -142,15 +147,17 @@ class Drifts:
         return []
 
     def save(self) -> state.State:
-        periods = [[np.array(part, float) for part in (p.usual, p.early, p.fed)] for p in self._periods]
+        periods = [
+            [np.array(part, float) for part in (p.usual, p.early, p.fed, p.lately)] for p in self._periods
+        ]
         return {"sums": self._sums, "filled": self._filled, "periods": periods}
 
     def load(self, saved: Any) -> None:
         state.restore(self._sums, saved["sums"])
         self._filled = checks.count(0, self._window - 1)(saved["filled"])
-        for channel, (usual, early, fed) in zip(range(len(self._names)), saved["periods"], strict=True):
+        for channel, (usual, *rest) in zip(range(len(self._names)), saved["periods"], strict=True):
             state.require(
                 usual.shape == (0,) or (usual.shape == (4,) and not usual[3] < 0), "a period is wrong"
             )
-            pairs = (part.reshape(-1, 2).tolist() for part in (early, fed))
+            pairs = (part.reshape(-1, 2).tolist() for part in rest)
             self._periods[channel] = _Period(usual.tolist(), *pairs)

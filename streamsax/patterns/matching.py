@@ -22,9 +22,12 @@ LOOK_BACK = 1024
 MAX_PATTERN = 256
 MAX_PROGRAM = 256
 """In RE2's instructions: about one for each letter, class or repeat, once counts are spelled out."""
+MAX_OPEN_PROGRAM = 64
+"""Of a pattern with an open-ended repeat, where each instruction may cost a pass over the look-back."""
 
 # Anchors would see the edges of the look-back and of messages, which are no part of the signal.
 _FOREIGN = re.compile(r"[^\w.*+?|(){}\[\],:^-]|(?<!\[)\^", re.ASCII)
+_OPEN_ENDED = re.compile(r"[*+]|,}")
 _ENGINE_BYTES = 1 << 20
 _FEW = 4
 
@@ -70,8 +73,11 @@ def _compile(pattern: str) -> tuple[Any, Any]:
         raise SettingError(f"match is not a valid pattern: {error.args[0].decode()}") from None
     finally:
         re2.purge()  # Its cache would keep the memory of subscribers who have left.
-    if anywhere.programsize > MAX_PROGRAM:
-        raise SettingError(f"match is too large: its repeats may spell out about {MAX_PROGRAM - 6} symbols")
+    if anywhere.programsize > (MAX_OPEN_PROGRAM if _OPEN_ENDED.search(pattern) else MAX_PROGRAM):
+        raise SettingError(
+            f"match is too large: it may spell out about {MAX_PROGRAM} symbols, "
+            f"or {MAX_OPEN_PROGRAM} if it has an open-ended repeat"
+        )
     if anywhere.search(b""):
         raise SettingError("match must need at least one symbol, and this pattern fits none at all")
     return anywhere, at_end

@@ -6,14 +6,16 @@ them is the sum of a piece, and rests on no sample outside the window. When the 
 the sums are taken again, about the newest sample, which happens about once in ``window`` frames.
 """
 
+from functools import lru_cache
+
 import numpy as np
 from numba import float64, int64
 
-from streamsax.core.alphabet import MISSING
+from streamsax.core.alphabet import MISSING, normal_cuts
 from streamsax.core.arrays import Bytes, Floats, Ints
 from streamsax.core.jit import array_of, helper, inline, kernel
-from streamsax.core.lanes import WIDTH, Lanes, load, splat, store, where
-from streamsax.core.quantize import symbol_of
+from streamsax.core.lanes import WIDTH, Lanes, greater, lesser, load, splat, store, where
+from streamsax.core.quantize import padded, symbol_of
 from streamsax.core.tally import EPSILON, RELATIVE_ROUNDING
 
 SAMPLE, OFFSET, PRESENT, TOTAL, SQUARES, COUNT = range(6)
@@ -22,9 +24,27 @@ ROWS = 6
 FILLED, ORIGIN = range(2)
 """A channel's marks: how many samples its table holds, and which is the origin: -1 while all are missing."""
 
-Plan = tuple[Ints, Floats, Floats, int, float]
-"""Edges, shares, padded cuts, alphabet and noise floor. Piece ``i`` of a window starts
-``shares[i] / length`` of the way through its sample ``edges[i]``."""
+_RUN = 256
+"""Frames taken at a time, so that their sums stay in the cache."""
+_ROW = _RUN + WIDTH
+_CELLS, _CELLS_A_UNIT, _DOUBTFUL = 8192, 1024, 255
+
+Plan = tuple[Ints, Floats, Floats, Bytes, int, float]
+
+
+@lru_cache(32)
+def plan_for(window: int, length: int, alphabet: int, noise_floor: float) -> Plan:
+    """Piece ``i`` of a window starts ``shares[i] / length`` of the way through its sample ``edges[i]``.
+
+    ``plain`` holds the symbol of each small cell of z-scores that lies well clear of every cut. Only the
+    doubtful rest, and cell 0, which stands for flat, missing and coarse pieces, need the rule for ties.
+    """
+    edges, shares = np.divmod(np.arange(length + 1) * window, length)
+    cuts, cells = normal_cuts(alphabet), np.arange(_CELLS) - _CELLS // 2
+    low, high = (np.searchsorted(cuts, (cells + reach) / _CELLS_A_UNIT) for reach in (-2, 3))
+    plain = np.where(low == high, low, _DOUBTFUL).astype(np.uint8)
+    plain[0] = _DOUBTFUL
+    return edges, shares.astype(np.float64), padded(cuts), plain, alphabet, noise_floor
 
 
 @inline
@@ -57,53 +77,52 @@ def _up_to(table: Floats, running: int, own: int, at: int, share: float, length:
 
 
 @helper
+def _normalise(table: Floats, origin: float, first: int, count: int, plan: Plan, norms: Floats) -> None:
+    """Fill rows with each window's mean, one over its std (NaN if it is flat), and its z-scores' rounding."""
+    length, window, noise_floor = len(plan[0]) - 1, plan[0][-1], plan[-1]
+    for index in range(count):
+        start, end = np.uint64(first + index), np.uint64(first + index + window)
+        share = 1 / (table[COUNT, end] - table[COUNT, start])
+        mean = (table[TOTAL, end] - table[TOTAL, start]) * share
+        squares = table[SQUARES, end] - table[SQUARES, start]
+        std = np.sqrt(squares * share - mean * mean)
+        rounding = np.sqrt(squares) * (4 * EPSILON * length) + RELATIVE_ROUNDING * abs(origin)
+        scale = 1 / std if std > rounding + noise_floor else np.nan
+        norms[index], norms[_ROW + index], norms[2 * _ROW + index] = mean, scale, rounding * scale
+
+
+@helper
 def _spell(
-    table: Floats,
-    origin: float,
-    first: int,
-    windows: int,
-    step: int,
-    plan: Plan,
-    words: Bytes,
-    channel: int,
-    room: Floats,
+    table: Floats, first: int, windows: int, step: int, plan: Plan, words: Bytes, channel: int, room: Floats
 ) -> None:
-    """Spell so many windows from sample ``first``. Eight neighbours are measured at once."""
-    edges, shares, cuts, alphabet, noise_floor = plan
-    length, row = words.shape[2], table.shape[1]
-    window, together = edges[length], (WIDTH + step - 1) // step
+    """Spell so many windows from sample ``first``, measuring eight neighbours at once."""
+    edges, shares, cuts, plain, alphabet, _ = plan
+    length, together, pieces = words.shape[2], (WIDTH + step - 1) // step, room[3 * _ROW :]
     for done in range(0, windows, together):
-        start = first + done * step
-        count = load(table, COUNT * row + start + window) - load(table, COUNT * row + start)
-        mean = (load(table, TOTAL * row + start + window) - load(table, TOTAL * row + start)) / count
-        power = (load(table, SQUARES * row + start + window) - load(table, SQUARES * row + start)) / count
-        store(room, 0, power - mean * mean)
-        store(room, WIDTH, power * window)
-        for lane in range(2 * WIDTH):
-            room[lane] = np.sqrt(room[lane])
-        std = load(room, 0)
-        rounding = load(room, WIDTH) * (4 * EPSILON * length) + RELATIVE_ROUNDING * abs(origin)
-        scale = where(std > rounding + noise_floor, splat(1.0) / std, np.nan)
-        store(room, 0, rounding * scale)
-        below, counted = (
-            _up_to(table, TOTAL, OFFSET, start, 0.0, length),
-            _up_to(table, COUNT, PRESENT, start, 0.0, length),
-        )
+        offset = done * step
+        start = first + offset
+        mean, scale, tie = load(room, offset), load(room, _ROW + offset), load(room, 2 * _ROW + offset)
+        below = _up_to(table, TOTAL, OFFSET, start, 0.0, length)
+        counted = _up_to(table, COUNT, PRESENT, start, 0.0, length)
         for piece in range(length):
             at, share = start + edges[piece + 1], shares[piece + 1]
-            above, count = (
-                _up_to(table, TOTAL, OFFSET, at, share, length),
-                _up_to(table, COUNT, PRESENT, at, share, length),
-            )
-            z = ((above - below) / (count - counted) - mean) * scale
-            store(room, (piece + 1) * WIDTH, where(count > counted, z, np.inf))
+            above = _up_to(table, TOTAL, OFFSET, at, share, length)
+            count = _up_to(table, COUNT, PRESENT, at, share, length)
+            z = where(count > counted, ((above - below) / (count - counted) - mean) * scale, np.inf)
+            cell = lesser(greater(z * _CELLS_A_UNIT + _CELLS // 2, splat(1.0)), splat(_CELLS - 1.0))
+            is_fine = tie + z * 0.0 < 1 / _CELLS_A_UNIT  # False unless both are finite.
+            store(pieces, 2 * piece * WIDTH, where(is_fine, cell, 0.0))
+            store(pieces, (2 * piece + 1) * WIDTH, z)
             below, counted = above, count
         for index in range(min(together, windows - done)):
             word, lane = words[done + index, channel], index * step
-            tie = room[lane]
             for piece in range(length):
-                value = room[np.uint64((piece + 1) * WIDTH + lane)]
-                word[np.uint64(piece)] = MISSING if value == np.inf else symbol_of(value, tie, cuts, alphabet)
+                at = 2 * piece * WIDTH + lane
+                symbol = plain[np.uint64(np.int64(pieces[np.uint64(at)]))]
+                if symbol == _DOUBTFUL:
+                    value, rounding = pieces[at + WIDTH], room[2 * _ROW + offset + lane]
+                    symbol = MISSING if value == np.inf else symbol_of(value, rounding, cuts, alphabet)
+                word[np.uint64(piece)] = symbol
 
 
 @helper
@@ -128,7 +147,7 @@ def _slide(
                 table[SAMPLE, np.uint64(at)] = table[SAMPLE, np.uint64(filled - window + 1 + at)]
             filled = window - 1
         restarting = filled < window
-        run = min(len(frames) - taken, (window if restarting else limit) - filled)
+        run = min(len(frames) - taken, (window if restarting else limit) - filled, _RUN)
         for at in range(run):
             table[SAMPLE, np.uint64(filled + at)] = frames[np.uint64(taken + at), channel]
         if not restarting:
@@ -142,17 +161,8 @@ def _slide(
         filled, taken = filled + run, taken + run
         if due < taken:
             windows, first = (taken - 1 - due) // step + 1, filled - (taken - 1 - due) - window
-            _spell(
-                table,
-                table[SAMPLE, max(origin, 0)],
-                first,
-                windows,
-                step,
-                plan,
-                words[spelled:],
-                channel,
-                room,
-            )
+            _normalise(table, table[SAMPLE, max(origin, 0)], first, (windows - 1) * step + 1, plan, room)
+            _spell(table, first, windows, step, plan, words[spelled:], channel, room)
             due, spelled = due + windows * step, spelled + windows
     marks[FILLED], marks[ORIGIN] = filled, origin
 
@@ -164,6 +174,7 @@ def _slide(
     array_of(np.int64),
     array_of(np.float64),
     array_of(np.float64),
+    array_of(np.uint8),
     int64,
     float64,
     int64,
@@ -177,6 +188,7 @@ def slide(
     edges: Ints,
     shares: Floats,
     cuts: Floats,
+    plain: Bytes,
     alphabet: int,
     noise_floor: float,
     due: int,
@@ -184,6 +196,9 @@ def slide(
     words: Bytes,
 ) -> None:
     """Take frames, and spell the windows that end with frame ``due`` of them and every ``step``-th after."""
-    plan, room = (edges, shares, cuts, alphabet, noise_floor), np.empty(len(edges) * WIDTH)
+    plan, room = (
+        (edges, shares, cuts, plain, alphabet, noise_floor),
+        np.empty(3 * _ROW + 2 * len(edges) * WIDTH),
+    )
     for channel in range(len(tables)):
         _slide(tables[channel], marks[channel], frames, channel, plan, due, step, words, room)

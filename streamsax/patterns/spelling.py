@@ -61,11 +61,15 @@ class Spelling:
             return []
         rows, channels = np.divmod(positions, len(self._names))
         text = words[rows, channels].tobytes().translate(LETTER_TABLE)
-        places = {row: self._place(run, first_row + row * spell.step) for row in dict.fromkeys(rows.tolist())}
-        own_places = [places[row] for row in rows.tolist()]
+        # Channels share the work of placing a row.
+        distinct = list(dict.fromkeys(rows.tolist()))
+        places = [self._place(run, first_row + row * spell.step) for row in distinct]
+        which = np.searchsorted(distinct, rows)
         if self.frequent:
-            self.frequent.extend(channels, text, own_places)
-        return self._begin(channels.tolist(), text.decode(), own_places) if self._emits else []
+            self.frequent.extend(channels, text, places, which)
+        if not self._emits:
+            return []
+        return self._begin(channels.tolist(), text.decode(), [places[index] for index in which.tolist()])
 
     def _place(self, run: Run, row: int) -> Place:
         # A window's first frame may have come in an earlier push, and its stated time is gone. The

@@ -1,7 +1,6 @@
 """`Surprise`: frames in, anomaly scores out."""
 
 from collections.abc import Sequence
-from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,9 +9,10 @@ from streamsax.core import state
 from streamsax.core.arrays import FLOAT, Floats, as_frames, pieces
 from streamsax.core.settings import check_setting
 from streamsax.patterns import novelty
+from streamsax.patterns.saving import Saveable
 
 
-class Surprise:
+class Surprise(Saveable):
     """Scores each frame from 0 to 1 by how new the words that end with it are, using only the past.
 
     >>> beat = [0, 1, 4, 9, 0, 0, 0, 0] * 100
@@ -24,10 +24,11 @@ class Surprise:
     scores as high, so that one event gives one alarm. The first 256 frames, and missing ones, score 0.
     """
 
-    __slots__ = ("_buffer", "_channels", "_lines", "threshold")
+    _kind = "Surprise"
+    _settings = ("channels", "threshold")
 
     def __init__(self, channels: int | Sequence[str] = 1, threshold: float = 0.5) -> None:
-        count = len(check_setting("channels", channels))
+        self.channels = count = len(check_setting("channels", channels))
         self.threshold: float = check_setting("threshold", threshold)
         self._channels = np.zeros(count, novelty.CHANNEL)
         self._buffer = self._channels.view(np.uint8)
@@ -49,7 +50,7 @@ class Surprise:
         return self._score(frames, learn=False)
 
     def _score(self, frames: ArrayLike, learn: bool) -> Floats:
-        frames = as_frames(frames, len(self._lines))
+        frames = as_frames(frames, self.channels)
         scores, row = np.empty(frames.shape), 0
         for piece in (frames,) if frames.dtype is FLOAT and frames.flags.carray else pieces(frames):
             novelty.score(self._buffer, self._lines, piece, self.threshold, learn, scores[row:])
@@ -66,21 +67,3 @@ class Surprise:
         state.restore(self._lines[:, : novelty.END], saved["samples"])
         state.require((self._channels["age"] >= 0) & (self._channels["age"] < 2**62), "an age is wrong")
         novelty.redraw(self._lines)
-
-    def to_bytes(self) -> bytes:
-        """All the state, versioned and checksummed."""
-        settings = {"channels": len(self._lines), "threshold": self.threshold}
-        return state.pack("Surprise", {"settings": settings, **self.save()})
-
-    @classmethod
-    def from_bytes(cls, data: bytes) -> Self:
-        with state.unpack("Surprise", data) as saved:
-            again = cls(**saved["settings"])
-            again.load(saved)
-        return again
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return self.from_bytes, (self.to_bytes(),)
-
-    def __repr__(self) -> str:
-        return f"Surprise(channels={len(self._lines)}, threshold={self.threshold})"

@@ -1,19 +1,15 @@
 """Classic sliding-window SAX: each window is z-normalised by itself, and spelled as a word."""
 
-from functools import lru_cache
-from typing import Any, Self
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from streamsax.core import checks, state
-from streamsax.core.alphabet import normal_cuts
-from streamsax.core.arrays import Bytes, Floats, Ints, as_frames, as_numbers, pieces
+from streamsax.core.arrays import Bytes, as_frames, as_numbers, pieces
 from streamsax.core.errors import InputError, SettingError
 from streamsax.core.lanes import WIDTH
-from streamsax.core.quantize import padded
 from streamsax.core.settings import check_setting, checked
-from streamsax.patterns.sliding import FILLED, ROWS, SAMPLE, slide
+from streamsax.patterns.saving import Saveable
+from streamsax.patterns.sliding import FILLED, ROWS, SAMPLE, plan_for, slide
 
 MAX_WINDOW = 10**7
 """Of ``window`` times ``channels``: each takes 96 bytes."""
@@ -21,7 +17,7 @@ MAX_WINDOW = 10**7
 _SIZE = checks.count(1, MAX_WINDOW)
 
 
-class Words:
+class Words(Saveable):
     """Spells each sliding window of a signal as its last frame arrives.
 
     >>> spell = Words(window=3, length=3, alphabet=3)
@@ -33,6 +29,9 @@ class Words:
     Word ``i`` starts at frame ``i * step``. Given ``channels``, it takes ``(n, channels)`` frames and
     returns ``(words, channels, length)``. A window whose std is within ``noise_floor`` counts as flat.
     """
+
+    _kind = "Words"
+    _settings = ("window", "length", "alphabet", "step", "channels", "noise_floor")
 
     def __init__(
         self,
@@ -54,7 +53,7 @@ class Words:
             raise SettingError(f"length must be at most window, {self.window}, not {self.length}")
         if self.window * width > MAX_WINDOW:
             raise SettingError(f"window must be at most {MAX_WINDOW // width:,} for {width} channels")
-        self._plan = (*_plan(self.window, self.length, self.alphabet), self.alphabet, self.noise_floor)
+        self._plan = plan_for(self.window, self.length, self.alphabet, self.noise_floor)
         self._tables = np.zeros((width, ROWS, 2 * self.window + WIDTH))
         self._marks = np.zeros((width, 2), np.int64)
         self.frames = 0
@@ -101,35 +100,6 @@ class Words:
         for channel in range(width):
             own, held = slice(channel, channel + 1), samples[channel, : filled[channel]].reshape(-1, 1)
             slide(self._tables[own], self._marks[own], held, *self._plan, len(held), 1, no_words)
-
-    def _settings(self) -> dict[str, Any]:
-        return {
-            name: getattr(self, name)
-            for name in ("window", "length", "alphabet", "step", "channels", "noise_floor")
-        }
-
-    def to_bytes(self) -> bytes:
-        """All the state, versioned and checksummed."""
-        return state.pack("Words", {"settings": self._settings(), **self.save()})
-
-    @classmethod
-    def from_bytes(cls, data: bytes) -> Self:
-        with state.unpack("Words", data) as saved:
-            again = cls(**saved["settings"])
-            again.load(saved)
-        return again
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return self.from_bytes, (self.to_bytes(),)
-
-    def __repr__(self) -> str:
-        return f"Words({', '.join(f'{name}={value}' for name, value in self._settings().items())})"
-
-
-@lru_cache(32)
-def _plan(window: int, length: int, alphabet: int) -> tuple[Ints, Floats, Floats]:
-    edges, shares = np.divmod(np.arange(length + 1) * window, length)
-    return edges, shares.astype(np.float64), padded(normal_cuts(alphabet))
 
 
 def words(

@@ -87,6 +87,7 @@ def test_a_pattern_that_stalls_backtracking_engines_is_harmless():
         ("a)(b", "not a valid"),
         ("(a{900}){900}", "not a valid"),
         ("a{900}", "too large"),
+        ("z.{100}[a-d].*", "too large"),
         ("a*", "at least one"),
         ("^a", "cannot use"),
         (r"(a)\1", "cannot use"),
