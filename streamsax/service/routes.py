@@ -1,5 +1,6 @@
 """Plain HTTP. None of it changes state."""
 
+import time
 from collections.abc import Iterator
 from functools import cache
 from http import HTTPStatus
@@ -15,7 +16,7 @@ from websockets.http11 import Response
 from streamsax.core import checks
 from streamsax.core.settings import checked
 from streamsax.protocol import messages
-from streamsax.protocol.requests import check_name, name_matcher
+from streamsax.protocol.requests import MAX_NAME, check_name, name_matcher
 from streamsax.service.access import Refusal
 
 if TYPE_CHECKING:
@@ -62,7 +63,7 @@ def answer(service: "Service", route: str, name: str, parameters: dict[str, str]
         return _JSON, b'{"status":"ok"}'
     service.hub.commit()
     if route == "streams" and not name:
-        return _JSON, messages.dumps({"streams": _listing(service, parameters.get("name", "*"))})
+        return _JSON, messages.dumps(_listing(service, parameters))
     if route == "metrics" and not name:
         registry = CollectorRegistry()
         registry.register(_Metrics(service))
@@ -78,9 +79,15 @@ def answer(service: "Service", route: str, name: str, parameters: dict[str, str]
     )
 
 
-def _listing(service: "Service", pattern: str) -> list[dict[str, Any]]:
-    wanted = name_matcher(check_name(pattern, "name", wildcards=True))
-    return [
+def _listing(service: "Service", parameters: dict[str, str]) -> dict[str, Any]:
+    """The first ``limit`` streams that fit the wildcard ``name`` and hold each word of ``search``."""
+    wanted = name_matcher(check_name(parameters.get("name", "*"), "name", wildcards=True))
+    limit = checked("limit", checks.optional(checks.count(0, 2**31)), parameters.get("limit"))
+    names = sorted(filter(wanted, service.hub.feeds))
+    for word in set(parameters.get("search", "")[:MAX_NAME].casefold().split()):
+        names = [name for name in names if word in name.casefold()]
+    feeds = {name: service.hub.feeds[name] for name in names[:limit]}
+    streams = [
         {
             "name": name,
             "stream": name,
@@ -92,9 +99,9 @@ def _listing(service: "Service", pattern: str) -> list[dict[str, Any]]:
             "producers": len(service.producers.by_stream.get(name, ())),
             **({"counts": feed.stream.counts} if feed.stream else {}),
         }
-        for name, feed in sorted(service.hub.feeds.items())
-        if wanted(name)
+        for name, feed in feeds.items()
     ]
+    return {"streams": streams, "total": len(names), "time": time.time()}
 
 
 class _Metrics(Collector):

@@ -195,16 +195,18 @@ class Service:
             raise Refusal(
                 HTTPStatus.SERVICE_UNAVAILABLE, f"there are {self._most_connections:,} connections already"
             )
+        peer: Peer | None = None
+        if route == "subscribe":
+            # Checked first: a browser hides why a handshake failed, so its client asks again by plain HTTP.
+            peer = Subscriber(self.subscribers, connection, Subscribing.parse(name, parameters))
         response = connection.protocol.accept(request)
         if response.status_code != HTTPStatus.SWITCHING_PROTOCOLS:
             return connection.respond(response)
         if SUBPROTOCOL in offered_subprotocols(request.headers):
             response.headers["Sec-WebSocket-Protocol"] = SUBPROTOCOL
         if route == "publish":
-            peer: Peer = Producer(self.producers, connection, Publishing.parse(name, parameters))
-        elif route == "subscribe":
-            peer = Subscriber(self.subscribers, connection, Subscribing.parse(name, parameters))
-        else:
+            peer = Producer(self.producers, connection, Publishing.parse(name, parameters))
+        elif route == "manage":
             peer = Manager(connection)
         return connection.respond(response, peer)
 
