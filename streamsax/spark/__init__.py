@@ -1,0 +1,14 @@
+"""The same symbols on Spark, from streaming and batch DataFrames.
+
+A row goes through ``columns`` (in the JVM), ``workers``, ``feeds``, ``ordering`` and then a `Stream`.
+Events come back as the wire's messages, which ``query`` turns into columns.
+"""
+
+try:
+    from streamsax.spark.query import symbolize
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        f"streamsax.spark needs {error.name}: install streamsax with its spark extra", name=error.name
+    ) from None
+
+__all__ = ["symbolize"]
