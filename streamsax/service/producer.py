@@ -36,6 +36,8 @@ class Conflict(SettingError):
 
 
 def check_agreement(feed: Feed, given: dict[str, Any]) -> None:
+    if source := feed.notes.get("source"):
+        raise Conflict(f"stream {feed.name!r} is fed by {source}: choose another name")
     for name, value in given.items():
         own = getattr(feed.settings, name)
         is_their_count = name == "channels" and value == checks.channels(len(own))
@@ -171,28 +173,30 @@ class Producer(Peer):
             decoded = decode_text(message, channels)
             if isinstance(decoded, Frames):
                 return self._take_frames(decoded)
-            return self._take_command(decoded) if isinstance(decoded, Command) else self._take_format(decoded)
+            if isinstance(decoded, Command):
+                self._take_command(decoded)
+            else:
+                self._take_format(decoded)
         except StoreError:
             raise
-        except (InputError, ServiceError) as error:
-            code = (
-                "settings"
-                if isinstance(error, SettingError)
-                else "message"
-                if isinstance(error, InputError)
-                else "limit"
-            )
-            self.connection.service.note_refusal(
-                self.connection, f"a message for {self._request.stream!r}", error
-            )
-            self.connection.send(messages.error(code, str(error)))
-            return None
+        except SettingError as error:
+            self._refuse("settings", error)
+        except InputError as error:
+            self._refuse("message", error)
+        except ServiceError as error:
+            self._refuse("limit", error)
+        return None
+
+    def _refuse(self, code: str, error: Exception) -> None:
+        what = f"a message for {self._request.stream!r}"
+        self.connection.service.note_refusal(self.connection, what, error)
+        self.connection.send(messages.error(code, str(error)))
 
     def _take_format(self, layout: Format) -> None:
-        if layout.channels:
-            self._find_feed(layout.channels) if self.feed is None else check_agreement(
-                self.feed, {"channels": layout.channels}
-            )
+        if layout.channels and self.feed:
+            check_agreement(self.feed, {"channels": layout.channels})
+        elif layout.channels:
+            self._find_feed(layout.channels)
         self._format = layout
 
     def _take_frames(self, frames: Frames) -> Iterator[None] | None:

@@ -1,7 +1,8 @@
 """The state folder: one SQLite database, and a file that says how far it had got.
 
 ``journal`` holds what producers sent, one row a commit. ``streams`` holds each stream as it was at some
-commit, and ``history`` its past events. Every row carries a checksum, as SQLite keeps none.
+commit, ``history`` its past events, and ``memos`` what a bridge remembers of its latest messages. Every row
+carries a checksum, as SQLite keeps none.
 
 SQLite quietly rolls back to before a damaged part of its log, and takes an emptied file for a new one.
 So ``progress`` holds the number of the last commit, and a database that is behind it is refused.
@@ -29,6 +30,7 @@ CREATE TABLE history (
     stream INTEGER, next INTEGER, serial INTEGER, first INTEGER, checksum INTEGER, records BLOB,
     PRIMARY KEY (stream, next, serial)
 );
+CREATE TABLE memos (total INTEGER PRIMARY KEY, checksum INTEGER, memo BLOB);
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
@@ -66,6 +68,8 @@ class Store:
         self.commits = 0
         self.may_have_rolled_back = False
         """The database came without its ``progress``, as from a backup."""
+        self.memo, self.memo_limit = bytearray(), 0
+        """Bytes that go with the next commit. At least the latest ``memo_limit`` of all those are kept."""
         self._progress: int | None = None
         self._opened = ExitStack()
         try:
@@ -130,6 +134,7 @@ class Store:
         for query in (
             "SELECT checksum, number, entries FROM journal",
             "SELECT checksum, id, facts, state FROM streams",
+            "SELECT checksum, total, memo FROM memos",
             "SELECT checksum, stream, next, serial, first, records FROM history",
         ):
             for checksum, *fields in self._db.execute(query):
@@ -172,11 +177,23 @@ class Store:
             self.commits += 1
             checksum = _checksum((self.commits,), entries)
             self._db.execute("INSERT INTO journal VALUES (?, ?, ?)", (self.commits, checksum, entries))
+            if self.memo:
+                self._add_memo()
             yield
             self._db.execute("COMMIT")
             if self._progress is not None:
                 os.lseek(self._progress, 0, os.SEEK_SET)
                 os.write(self._progress, b"%020d" % self.commits)
+
+    def _add_memo(self) -> None:
+        memo, self.memo = bytes(self.memo), bytearray()
+        [(total,)] = self._db.execute("SELECT coalesce(max(total), 0) + ? FROM memos", (len(memo),))
+        self._db.execute("INSERT INTO memos VALUES (?, ?, ?)", (total, _checksum((total,), memo), memo))
+        self._db.execute("DELETE FROM memos WHERE total < ?", (total - self.memo_limit,))
+
+    def recent_memos(self) -> bytes:
+        with self.guard():
+            return b"".join(memo for (memo,) in self._db.execute("SELECT memo FROM memos ORDER BY total"))
 
     def journal(self) -> Iterator[tuple[int, bytes]]:
         return self._db.execute("SELECT number, entries FROM journal ORDER BY number")
