@@ -4,6 +4,7 @@ A call into numba costs more for each array that it is given, so a push of one f
 alone, and the kernel finds its parts.
 """
 
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,14 @@ _PLAN_BYTES = PLAN.itemsize
 _CHANNELS_AT = 2 * _LINE
 _CHANNEL_BYTES = CHANNEL.itemsize
 _TALLY_BYTES = TALLY_FIELDS * WIDTH * 8
-_SETTLED = ("alphabet", "gaussian", "noise_floor", "memory", "span", "generations", "warm_up")
+_SETTLED_NAMES = ("alphabet", "gaussian", "noise_floor", "memory", "span", "generations", "warm_up")
+_SETTLED = itemgetter(*(list(PLAN.fields or ()).index(name) for name in _SETTLED_NAMES))
+_FAULTS = (
+    "a sketch is out of bounds",
+    "an age is wrong",
+    "a block is overfull",
+    "the count of segments is wrong",
+)
 
 BUFFER = array_of(np.uint8)
 FRAMES = array_of(np.float64, 2, readonly=True)
@@ -64,7 +72,7 @@ def _cuts_of(cuts: Floats, levels: Floats, channel: int) -> Floats:
 class Estimators:
     """The buffer, and numpy's views of it."""
 
-    __slots__ = ("buffer", "channels", "cuts", "plan", "progress")
+    __slots__ = ("buffer", "channels", "cuts", "plan", "progress", "tallies")
 
     def __init__(self, settings: Settings) -> None:
         count, alphabet = len(settings.channels), settings.alphabet
@@ -74,7 +82,7 @@ class Estimators:
         room = np.zeros(size + _LINE, np.uint8)
         self.buffer: Bytes = room[-room.ctypes.data % _LINE :][:size]
         self.buffer[:_PLAN_BYTES].view(PLAN)[0] = _plan_for(settings)
-        self.plan, self.channels, _, cuts, levels = parts.py_func(self.buffer, count)  # type: ignore[attr-defined]
+        self.plan, self.channels, self.tallies, cuts, levels = parts.py_func(self.buffer, count)  # type: ignore[attr-defined]
         levels[:] = (
             normal_cuts(alphabet) if settings.cuts == "gaussian" else np.arange(1, alphabet) / alphabet
         )
@@ -89,16 +97,26 @@ class Estimators:
 
     def load(self, saved: Bytes) -> None:
         require(saved.shape == self.buffer.shape and saved.dtype == np.uint8, "its size is wrong")
-        settled = [self.plan[name] for name in _SETTLED]
+        settled = _SETTLED(self.plan.item())
         self.buffer[:] = saved
-        plan, channels = self.plan, self.channels
-        require(settled == [plan[name] for name in _SETTLED], "it contradicts its settings")
-        require(sketch.is_sound(channels["sketch"]), "a sketch is out of bounds")
-        age, due, silent = channels["age"], channels["due"], channels["silent"]
-        filled = channels["sketch"]["filled"]
-        require((age >= 0) & (age < NEVER) & (silent >= 0) & (silent < plan["memory"]), "an age is wrong")
-        require(np.where(age, (due > 0) & (due <= sketch.BLOCK - filled), filled == 0), "a block is overfull")
-        require(0 <= plan["segments"] < NEVER, "the count of segments is wrong")
+        require(settled == _SETTLED(self.plan.item()), "it contradicts its settings")
+        fault = _find_fault(self.buffer, len(self.channels))
+        require(fault < 0, _FAULTS[fault])
+
+
+@kernel(BUFFER, int64)
+def _find_fault(buffer: Bytes, width: int) -> int:
+    """Which of `_FAULTS` a buffer that was read from bytes has, or -1."""
+    plan, channels, _, _, _ = parts(buffer, width)
+    for channel in channels:
+        if not sketch.is_sound(channel.sketch):
+            return 0
+        if not (0 <= channel.age < NEVER and 0 <= channel.silent < plan.memory):
+            return 1
+        filled = channel.sketch.filled
+        if not (0 < channel.due <= sketch.BLOCK - filled if channel.age else filled == 0):
+            return 2
+    return -1 if 0 <= plan.segments < NEVER else 3
 
 
 def _plan_for(settings: Settings) -> tuple[Any, ...]:

@@ -157,11 +157,10 @@ class Settings:
 
     def changed(self) -> dict[str, Any]:
         """The settings that differ from the defaults, as JSON values that `of` takes back."""
-        values = {name: getattr(self, name) for name in DECLARED}
         return {
             name: str(value) if isinstance(value, Seconds) else value
-            for name, value in values.items()
-            if not same(value, DECLARED[name].default)
+            for name, declared in DECLARED.items()
+            if (value := getattr(self, name)) is not declared.default and not same(value, declared.default)
         }
 
     def _rate_for(self, what: str) -> float:

@@ -143,13 +143,15 @@ def read_quantiles(sketch: Sketch, shares: Floats, quantiles: Floats) -> None:
             quantiles[index] = _between(values[point - 1], values[point], (wanted - before) / (rank - before))
 
 
-def is_sound(sketches: Sketch) -> bool:
-    """Whether kernels can trust these sketches, read from bytes, to keep them in bounds."""
-    size, filled, blocks = sketches["size"], sketches["filled"], sketches["blocks"]
-    used = np.arange(CAPACITY) < size[:, None]
-    weights = np.where(used, sketches["tags"] // GENERATIONS, 1)
-    return bool(
-        ((size >= 0) & (size <= CAPACITY) & (filled >= 0) & (filled < BLOCK) & (blocks >= 0)).all()
-        and ((weights > 0) & (weights < 2**52)).all()
-        and ((weights * used).sum(axis=1) == sketches["weight"]).all()
-    )
+@helper
+def is_sound(sketch: Sketch) -> bool:
+    """Whether kernels can trust this sketch, read from bytes, to keep them in bounds."""
+    if not (0 <= sketch.size <= CAPACITY and 0 <= sketch.filled < BLOCK and sketch.blocks >= 0):
+        return False
+    total = 0
+    for index in range(sketch.size):
+        weight = _weight(sketch.tags[index])
+        if not 0 < weight < 2**52:
+            return False
+        total += weight
+    return bool(total == sketch.weight)

@@ -37,8 +37,11 @@ def pack(kind: str, state: State) -> bytes:
         return {"$array": [_DTYPES.index(array.dtype.str), array.shape]}
 
     header = json.dumps([kind, state], default=set_aside, separators=(",", ":")).encode()
-    body = b"".join([_PREFIX.pack(_MAGIC, FORMAT_VERSION, len(header)), header, *(a.data for a in arrays)])
-    return body + zlib.crc32(body).to_bytes(4, "little")
+    parts: list[Any] = [_PREFIX.pack(_MAGIC, FORMAT_VERSION, len(header)), header, *arrays]
+    checksum = 0
+    for part in parts:
+        checksum = zlib.crc32(part, checksum)
+    return b"".join([*parts, checksum.to_bytes(4, "little")])
 
 
 @contextmanager
@@ -84,5 +87,5 @@ def restore(target: NDArray[Any], saved: NDArray[Any]) -> None:
 
 def require(condition: Any, problem: str) -> None:
     """Kernels trust their indices, so whatever becomes one is checked as state is loaded."""
-    if not np.all(condition):
+    if not (condition is True or np.all(condition)):
         raise StateError(f"the state is not valid: {problem}")
