@@ -19,6 +19,7 @@ COMMANDS = {
     "watch": "show a service's symbols in the terminal",
     "streams": "list, reset or delete a running service's streams",
     "outlet": "offer a service's symbols as LSL streams",
+    "mqtt": "turn a broker's readings into symbols, and publish those back to it",
     "encode": "turn a file or a pipe into symbols, with no service",
     "calibrate": "fit cuts on a baseline recording, so that later ones can be compared",
     "discords": "find the strangest windows of a recording",
