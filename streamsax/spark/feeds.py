@@ -17,7 +17,6 @@ from streamsax.core.checks import LATEST_TIME
 from streamsax.core.errors import InputError, SettingError
 from streamsax.core.events import Event
 from streamsax.core.ordering import WITNESSES
-from streamsax.core.settings import DECLARED, Settings, as_text, same
 from streamsax.protocol import messages
 from streamsax.protocol.requests import MAX_OFFSET
 from streamsax.spark.ordering import Chunk, Queue
@@ -30,7 +29,7 @@ Rows = Mapping[str, NDArray[Any]]
 # Samples in one push, which bounds the size of a row of output.
 _PUSH_SAMPLES = 1 << 19
 _MOST_CAUSES = 16
-_KIND = "stream on Spark"
+_NO_COUNTS = {"lost": 0, "late": 0, "repeated": 0, "waiting": 0}
 
 log = logging.getLogger("streamsax.spark")
 
@@ -38,40 +37,36 @@ log = logging.getLogger("streamsax.spark")
 class Feed(ABC):
     """A `Stream`, made when the first good row shows its channels, and the rows that wait for it."""
 
+    _KIND: str
     _logged_at = -math.inf
 
     def __init__(self, plan: Plan, name: str | None) -> None:
         self.plan, self.name = plan, name
         self.stream: Stream | None = None
         self._events: list[Event] = []
-        self._bad: Counter[str] = Counter()
-        self._counts: Counter[str] = Counter()
+        self._bad: dict[str, int] = {}
+        self._counts = dict(_NO_COUNTS)
         self._reported = {"late": 0, "repeated": 0}
 
     @staticmethod
-    def of(plan: Plan, name: str | None, saved: bytes | None = None) -> "Feed":
-        feed = (ReadingFeed if plan.readings else FrameFeed)(plan, name)
-        if saved is not None:
-            with state.unpack(_KIND, saved) as parts:
-                stream = Stream.from_bytes(parts["stream"].data)
-                if was_alike := parts["readings"] == plan.readings:
-                    feed._start(stream)
-                    feed._load(parts["order"])
-            if not was_alike:
-                raise SettingError("this checkpoint was made from other columns: use a new one")
-            _check_unchanged(stream.settings, plan.settings_for(len(stream.settings.channels)))
-        return feed
+    def of(plan: Plan, name: str | None) -> "Feed":
+        return (ReadingFeed if plan.readings else FrameFeed)(plan, name)
 
-    def to_bytes(self) -> bytes | None:
-        if self.stream is None:
-            return None
-        own = np.frombuffer(self.stream.to_bytes(), np.uint8)
-        return state.pack(_KIND, {"stream": own, "readings": self.plan.readings, "order": self._save()})
+    def save(self) -> tuple[bytes, bytes] | None:
+        """The library's own bytes, and those of what is known about the order of rows."""
+        return self.stream and (self.stream.to_bytes(), state.pack(self._KIND, self._save()))
+
+    def load(self, own: Any, order: bytes) -> None:
+        stream = Stream.from_bytes(own)
+        self.plan.check_unchanged(stream.settings)
+        self._start(stream)
+        with state.unpack(self._KIND, order) as saved:
+            self._load(saved)
 
     def take(self, rows: Rows, now: float = math.inf) -> None:
         """``now`` is the processing time, which a true reading is not ahead of."""
         if self.name is None:
-            self._bad["stream is null"] += len(rows["values"])
+            self._refuse("stream is null", len(rows["values"]))
         else:
             self._take(rows, now)
 
@@ -93,11 +88,11 @@ class Feed(ABC):
             for key, before in self._reported.items():
                 self._counts[key] += totals[key] - before
                 self._reported[key] = totals[key]
-        if counts := +self._counts:
+        if any((counts := self._counts).values()):
             said.append(messages.dumps({"type": "counts", "stream": name, **counts}))
             if counts["late"] or counts["lost"]:
                 self._log(f"{counts['lost']:,} frames were lost, and {counts['late']:,} came too late")
-        self._events, self._bad, self._counts = [], Counter(), Counter()
+        self._events, self._bad, self._counts = [], {}, dict(_NO_COUNTS)
         return said
 
     def _log(self, problem: str) -> None:
@@ -107,9 +102,9 @@ class Feed(ABC):
             log.warning("streamsax: in stream %.300r, %s", self.name, problem)
 
     def _refuse(self, cause: str, rows: int = 1) -> None:
-        if rows:
-            is_listed = cause in self._bad or len(self._bad) < _MOST_CAUSES
-            self._bad[cause if is_listed else "other causes"] += rows
+        if cause not in self._bad and len(self._bad) >= _MOST_CAUSES:
+            cause = "other causes"
+        self._bad[cause] = self._bad.get(cause, 0) + rows
 
     def _fitting(self, widths: list[int]) -> list[bool]:
         """Which rows have the stream's channels. Most of its first rows decide, unless the settings do."""
@@ -145,6 +140,8 @@ class Feed(ABC):
 class FrameFeed(Feed):
     """Rows of ``offset``, ``count`` frames as flat ``values``, and perhaps the first one's ``time``."""
 
+    _KIND = "Spark query over frames"
+
     def _start(self, stream: Stream) -> None:
         super()._start(stream)
         self._queue = Queue(stream.settings.rate)
@@ -160,7 +157,8 @@ class FrameFeed(Feed):
             if fits and self._is_timely(stream, chunk)
         ]
         late, repeated = self._queue.admit(chunks)
-        self._counts.update(late=late, repeated=repeated)
+        self._counts["late"] += late
+        self._counts["repeated"] += repeated
         if not self.plan.wait_for_start:
             self._lose(stream, self._queue.give_up_start())
         self._release(stream, min(self.plan.buffer, MAX_BUFFERED_SAMPLES // len(stream.settings.channels)))
@@ -228,6 +226,8 @@ class ReadingFeed(Feed):
     came twice, so they are dropped, unless the newer ones are too few to believe, or in the future.
     """
 
+    _KIND = "Spark query over readings"
+
     def _start(self, stream: Stream) -> None:
         super()._start(stream)
         self._newest: list[float] = []
@@ -272,10 +272,10 @@ class ReadingFeed(Feed):
         self._newest = sorted(set(self._newest))[-WITNESSES:]
 
     def _save(self) -> Any:
-        return self._newest
+        return {"newest": self._newest}
 
     def _load(self, saved: Any) -> None:
-        self._newest = [float(time) for time in saved]
+        self._newest = [float(time) for time in saved["newest"]]
 
 
 def _stated(chunk: Chunk) -> float | None:
@@ -285,13 +285,3 @@ def _stated(chunk: Chunk) -> float | None:
 def _pieces(frames: Floats) -> list[slice]:
     step = _PUSH_SAMPLES // frames.shape[1]
     return [slice(first, first + step) for first in range(0, len(frames), step)]
-
-
-def _check_unchanged(saved: Settings, wanted: Settings) -> None:
-    for name in DECLARED:
-        before, now = getattr(saved, name), getattr(wanted, name)
-        if not same(before, now):
-            raise SettingError(
-                f"{name} is {as_text(now):.200} here, but {as_text(before):.200} in the checkpoint: "
-                "restore it, or use a new checkpoint"
-            )

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from streamsax.core.settings import Settings, check_each
+from streamsax.core.errors import SettingError
+from streamsax.core.settings import DECLARED, Settings, as_text, check_each, same
 
 BUFFER = 16_384
 MAX_BUFFERED_SAMPLES = 1 << 24
@@ -35,6 +36,17 @@ class Plan:
         if width not in self._by_width:
             self._by_width[width] = Settings.of({"channels": width, **self.given})
         return self._by_width[width]
+
+    def check_unchanged(self, saved: Settings) -> None:
+        """A stream cannot go on under other settings, and must not seem to."""
+        wanted = self.settings_for(len(saved.channels))
+        for name in () if wanted.changed() == saved.changed() else DECLARED:
+            before, now = getattr(saved, name), getattr(wanted, name)
+            if not same(before, now):
+                raise SettingError(
+                    f"{name} is {as_text(now):.200} here, but {as_text(before):.200} in the checkpoint: "
+                    "set it back, or use a new checkpoint"
+                )
 
 
 def plan_for(settings: dict[str, Any], **options: Any) -> Plan:

@@ -70,7 +70,8 @@ def symbolize(
     _warn_of_unseen(plan)
     rows = columns.prepared(df, plan)
     if df.isStreaming:
-        return parsed(stateful(rows, partial(workers.update, plan), plan), plan, observe or "streamsax")
+        update = partial(workers.update, plan, [name for name in rows.columns if name != "stream"])
+        return parsed(stateful(rows, update, plan), plan, observe or "streamsax")
     return parsed(_sorted_through(rows, plan), plan, observe)
 
 

@@ -16,30 +16,33 @@ if TYPE_CHECKING:
     from streamsax.spark.feeds import Rows
 
 OUTPUT = "wire binary"
-STATE = "size long, zstd binary"
+STATE = "stream binary, size long, order binary"
+"""`Stream.to_bytes` under LZ4, its size before that, and what is known of the order of rows."""
 
 # A young stream's estimators are mostly zeros, and Spark copies state several times in each micro-batch.
-_CODEC = pa.Codec("zstd", 1)
+_CODEC = pa.Codec("lz4_raw")
 _OUTPUT_COLUMNS = pd.Index(["wire"])
 _OUTPUT_BYTES = 1 << 20
 
 
-def update(plan: Plan, key: tuple[Any, ...], tables: Iterable[Any], state: GroupState) -> Iterator[Any]:
-    """One stream's part of a micro-batch."""
+def update(
+    plan: Plan, names: list[str], key: tuple[Any, ...], tables: Iterable[Any], state: GroupState
+) -> Iterator[Any]:
+    """One stream's part of a micro-batch. ``names`` are the columns other than ``stream``."""
     from streamsax.spark.feeds import Feed  # It loads numba, which the driver has no use for.
 
-    saved = _CODEC.decompress(state.get[1], state.get[0], asbytes=True) if state.exists else None
-    feed = Feed.of(plan, key[0] if isinstance(key[0], str) else None, saved)
+    feed = Feed.of(plan, key[0] if isinstance(key[0], str) else None)
+    if state.exists:
+        squeezed, size, order = state.get
+        feed.load(memoryview(_CODEC.decompress(squeezed, size)).cast("B"), order)
     if state.hasTimedOut:
         feed.finish()
         state.remove()
     else:
-        rows = _joined(
-            [{name: table[name].to_numpy() for name in table if name != "stream"} for table in tables]
-        )
+        rows = _joined([{name: table[name].values for name in names} for table in tables])
         feed.take(rows, state.getCurrentProcessingTimeMs() / 1000)
-        if saved := feed.to_bytes():
-            state.update((len(saved), _CODEC.compress(saved, asbytes=True)))
+        if saved := feed.save():
+            state.update((_CODEC.compress(saved[0]).to_pybytes(), len(saved[0]), saved[1]))
             if plan.expire is not None:
                 state.setTimeoutDuration(max(1, round(plan.expire * 1000)))
     if said := feed.drain():
