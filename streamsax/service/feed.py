@@ -95,7 +95,8 @@ class Feed:
     def load(self, state: bytes) -> Stream:
         self.stream = Stream.from_bytes(state) if state else Stream.of(self.settings)
         self.stream.report_cuts()
-        self.cuts = Cuts(self.seq, self.stream.symbolizer.cuts) if self.seq else None
+        has_cuts = self.seq or not isinstance(self.settings.cuts, str)
+        self.cuts = Cuts(self.seq, self.stream.symbolizer.cuts) if has_cuts else None
         return self.stream
 
     def push(self, stream: Stream, frames: NDArray[Any], times: Times, arrived: float) -> list[Numbered]:
