@@ -42,6 +42,8 @@ class Hub:
         self.on_work: Callable[[], object] = lambda: None
         """Called when there is first something to commit."""
         self.upkeep = Upkeep(store, self.feeds, history_bytes)
+        self.is_mid_message = False
+        """Set by a bridge between pushes that a crash must not part."""
         self._entries: list[bytes] = []
         self._fresh: dict[Feed, list[Numbered]] = {}
         self._waiting: list[Callable[[], None]] = []
@@ -143,6 +145,8 @@ class Hub:
         else:
             self._fresh[feed] = events
             self.note_work()
+        if len(feed.tail) > self.upkeep.longest_tail and not self.is_mid_message:
+            self.commit()  # History is trimmed by chunks, so none may grow large.
 
     def after_commit(self, callback: Callable[[], None]) -> None:
         """Call back once everything so far is on disk."""

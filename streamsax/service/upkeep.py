@@ -2,7 +2,7 @@
 
 import heapq
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from itertools import islice
 
 from streamsax.core.errors import StateError
@@ -15,8 +15,9 @@ from streamsax.stream import Stream
 JOURNAL_BYTES = 192 << 20
 UNSAVED_SECONDS = 120
 TAIL_BYTES = 96 << 10
-# Saving gets this much of a tick, unless it is falling behind.
+# Saving gets this much of a tick, unless a stream is so many times overdue.
 SAVING_SECONDS = 0.002
+_PATIENCE = 2
 # Readings may be this much slower to arrive than the one before, and still find their segment open.
 GRACE_SECONDS = 2.0
 # After a start, producers get this long to send what they held back.
@@ -27,11 +28,14 @@ class Upkeep:
     def __init__(self, store: Store, feeds: dict[str, Feed], history_limit: int) -> None:
         self._store, self._feeds, self._history_limit = store, feeds, history_limit
         self._tail_limit = min(TAIL_BYTES, history_limit // 8)
+        self.longest_tail = _PATIENCE * self._tail_limit
         self.history_bytes = 0
         self.loaded: dict[Feed, float] = {}
         """Streams in memory, and since when."""
         self.unsaved: dict[Feed, tuple[int, int, float]] = {}
         """Oldest first, with the commit, the journal's length and the time at their first change."""
+        self.has_heard: Callable[[float], bool] = lambda until: True
+        """Whether all input up to a time has come. A bridge that has lost its broker says no."""
         self._journal_bytes = self._loaded_channels = 0
         self._long_tailed: dict[Feed, None] = {}
         self._added: dict[Feed, bytes] = {}
@@ -93,7 +97,7 @@ class Upkeep:
             for feed in saving:
                 self._save(feed)
             stop = time.perf_counter() + SAVING_SECONDS
-            while feed_due := self._next_to_save(now, 1 if time.perf_counter() < stop else 2):
+            while feed_due := self._next_to_save(now, 1 if time.perf_counter() < stop else _PATIENCE):
                 self._save(feed_due)
             if self.history_bytes > self._history_limit:
                 self._trim_history()
@@ -183,7 +187,7 @@ class Upkeep:
             if feed.stream:
                 self._set_alarm(feed, self.due(feed, feed.stream))
         self._stirred.clear()
-        while self._alarms and self._alarms[0][0] <= now:
+        while self._alarms and self._alarms[0][0] <= now and self.has_heard(self._alarms[0][0]):
             due, _, feed = heapq.heappop(self._alarms)
             if self._alarm_of.get(feed) == due:
                 del self._alarm_of[feed]
