@@ -24,8 +24,8 @@ MAX_FILE_BYTES = 64 << 20
 RATE_TOLERANCE = 0.01
 
 # The settings that shape a segment's mean: under others, the cuts would judge a different quantity.
-HELD = ("rate", "segment", "alphabet", "hold", "noise_floor")
-HELD += tuple(name for name, declared in DECLARED.items() if declared.metadata["group"] == "conditioning")  # type: ignore[assignment]
+_CONDITIONING = [name for name, declared in DECLARED.items() if declared.metadata["group"] == "conditioning"]
+HELD = ("rate", "segment", "alphabet", "hold", *_CONDITIONING)
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class Calibration:
     def to_json(self) -> str:
         """The text of the file: a setting a line, then a channel a line."""
         held = {name: getattr(self.settings, name) for name in HELD}
-        parts = {
+        parts: dict[str, dict[str, Any]] = {
             "settings": {
                 name: str(value) if isinstance(value, Seconds) else value for name, value in held.items()
             },

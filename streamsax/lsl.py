@@ -1,4 +1,4 @@
-"""Symbols out to Lab Streaming Layer, so that they can be recorded beside the signal or drive an experiment."""
+"""Symbols out to Lab Streaming Layer, to be recorded beside the signal or to drive an experiment."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -34,7 +34,7 @@ class Outlet:
         self._outlet, self._offset = pylsl.StreamOutlet(info), epoch_offset()
 
     def push(self, message: Mapping[str, Any]) -> None:
-        """A ``symbols`` message. Each sample is stamped with its segment's start, or now if that is long past."""
+        """A ``symbols`` message. Each is stamped with its segment's start, or now if that is long past."""
         now = pylsl.local_clock()
         first = (message["time"] or 0) - self._offset
         first = first if abs(first - now) < _RECENT_SECONDS else now - self._period * len(message["symbols"])

@@ -37,8 +37,6 @@ def run(arguments: argparse.Namespace) -> None:
         tell(f"flat in the baseline, so their cuts say little: {', '.join(flat)}")
     if output:
         calibration.save(output)
-        tell(
-            f"saved the cuts of {len(calibration.cuts)} channels, from {calibration.segments:,} segments, to {output}"
-        )
+        tell(f"saved cuts from {calibration.segments:,} segments to {output}")
     else:
         sys.stdout.write(calibration.to_json())

@@ -1,6 +1,7 @@
 """``streamsax encode``: a file or a pipe to symbols, with no service."""
 
 import argparse
+import gc
 import sys
 import time
 from collections.abc import Iterator
@@ -13,7 +14,10 @@ from streamsax.core.alphabet import MAX_LETTERS
 from streamsax.core.settings import DECLARED
 
 if TYPE_CHECKING:
+    from streamsax.core.arrays import Floats
+    from streamsax.core.events import Event
     from streamsax.sources.pieces import Description, Piece
+    from streamsax.stream import Stream
 
 # Letters come a line a channel, so a live source's are gathered for this long.
 _LETTERS_SECONDS = 0.5
@@ -24,7 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--format",
         choices=["letters", "csv", "jsonl"],
-        help="a line a channel (the default), a row a segment, or the wire's messages with markers and patterns",
+        help="a line a channel (the default), a row a segment, or the wire's messages",
     )
     parser.add_argument("--means", action="store_true", help="add the segment means to jsonl")
     add_calibration(parser)
@@ -32,75 +36,87 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from streamsax.cli import output
-    from streamsax.sources.pacing import on_arrival
-    from streamsax.sources.pieces import Frames, play
+    # Loading kernels makes many objects and no garbage: searching them would add a quarter to a short run.
+    gc.disable()
+    try:
+        Encoder(arguments).run()
+    finally:
+        gc.enable()
 
-    given = given_settings(arguments)
-    keywords_for, recording = StreamKeywords(given, arguments.calibration), open_source(arguments)
-    form = _format(arguments, given)
-    several = recording.keyed or len(recording.streams) > 1
-    printer = {"letters": output.Letters, "csv": output.Table, "jsonl": output.JsonLines}[form](
-        sys.stdout.buffer, several
-    )
-    if isinstance(printer, output.JsonLines):
-        printer.means = arguments.means
-    unnamed = (
-        "stdin" if arguments.source == "-" else Path(arguments.source).stem.encode(errors="replace").decode()
-    )
-    streams: dict[str, Any] = {}
-    times = None
 
-    def connect(source: "Description") -> Any:
-        from streamsax.stream import Stream
+class Encoder:
+    def __init__(self, arguments: argparse.Namespace) -> None:
+        from streamsax.cli.output import FORMATS
 
-        stream = streams[source.name or unnamed] = Stream(**keywords_for(source))
-        printer.open(source.name or unnamed, stream)
-        return stream
+        given = given_settings(arguments)
+        self._keywords_for = StreamKeywords(given, arguments.calibration)
+        self._recording = open_source(arguments)
+        self._format = _format(arguments, given)
+        several = self._recording.keyed or len(self._recording.streams) > 1
+        self._output = FORMATS[self._format](sys.stdout.buffer, several, arguments.means)
+        stem = "stdin" if arguments.source == "-" else Path(arguments.source).stem
+        self._default_name = stem.encode(errors="replace").decode()
+        self._streams: dict[str, Stream] = {}
+        self._times: Floats | None = None
 
-    def pieces() -> Iterator["Piece"]:
-        nonlocal times
-        source, flushed = recording.listen(), 0.0
-        timed_live = recording.live and keywords_for.timed
-        for piece in on_arrival(source, time.time) if timed_live else source:
-            times = piece.times if isinstance(piece, Frames) else None
+    def run(self) -> None:
+        from streamsax.sources.pieces import play
+
+        with reporting(self._recording):
+            try:
+                play(self._pieces(), self._connect, self._emit)
+            except KeyboardInterrupt:
+                self._output.flush()
+                raise
+            self._output.flush()
+        _tell_of(self._streams)
+
+    def _pieces(self) -> Iterator["Piece"]:
+        from streamsax.sources.pacing import on_arrival
+        from streamsax.sources.pieces import Frames
+
+        recording, due = self._recording, 0.0
+        source = recording.listen()
+        for piece in on_arrival(source, time.time) if recording.live and self._keywords_for.timed else source:
+            self._times = piece.times if isinstance(piece, Frames) else None
             if piece is not None:
                 yield piece
-            elif recording.live and (
-                form != "letters" or (recording.waiting and time.monotonic() - flushed > _LETTERS_SECONDS)
-            ):
-                printer.flush()
-                flushed = time.monotonic()
+            elif self._format != "letters" or (recording.waiting and time.monotonic() > due):
+                self._output.flush()
+                due = time.monotonic() + _LETTERS_SECONDS
 
-    with reporting(recording):
-        try:
-            play(
-                pieces(), connect, lambda source, events: printer.write(source.name or unnamed, events, times)
-            )
-        except KeyboardInterrupt:
-            printer.flush()
-            raise
-        printer.flush()
-    _tell_of(streams)
+    def _connect(self, source: "Description") -> "Stream":
+        from streamsax.stream import Stream
+
+        name = source.name or self._default_name
+        self._streams[name] = Stream(**self._keywords_for(source))
+        if not gc.isenabled():
+            gc.freeze()
+            gc.enable()
+        self._output.open(name, self._streams[name])
+        return self._streams[name]
+
+    def _emit(self, source: "Description", events: list["Event"]) -> None:
+        self._output.write(source.name or self._default_name, events, self._times)
 
 
 def _format(arguments: argparse.Namespace, given: dict[str, Any]) -> str:
-    extras = [name for name in given if DECLARED[name].metadata["group"] == "patterns"] + [
-        "means"
-    ] * arguments.means
+    extras = [name for name in given if DECLARED[name].metadata["group"] == "patterns"]
+    extras += ["means"] if arguments.means else []
     if extras and arguments.format not in (None, "jsonl"):
         tell(f"what --{extras[0].replace('_', '-')} gives shows only with --format jsonl")
     beyond_letters = given.get("alphabet", 0) > MAX_LETTERS
     return str(arguments.format or ("jsonl" if extras else "csv" if beyond_letters else "letters"))
 
 
-def _tell_of(streams: dict[str, Any]) -> None:
+def _tell_of(streams: dict[str, "Stream"]) -> None:
     late = sum(stream.counts["late"] for stream in streams.values())
     if late:
         tell(f"late readings ({late:,}): their segments had closed. Sort the log by time, or pass --lateness")
+    if resets := sum(stream.counts["resets"] for stream in streams.values()):
+        tell(f"clock resets ({resets:,}): no segment spans one. If the times are no clock, pass --time none")
     if short := [name for name, stream in streams.items() if not stream.seq]:
         stream = streams[short[0]]
         others = f", nor in {len(short) - 1:,} other streams" if len(short) > 1 else ""
-        tell(
-            f"no whole segment of {stream.settings.segment} in the {stream.frames} frames of {short[0]}{others}"
-        )
+        frames = f"the {stream.frames} frames of {short[0]}"
+        tell(f"no whole segment of {stream.settings.segment} in {frames}{others}")

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import sys
 from itertools import groupby
 from typing import Any
 
@@ -10,15 +11,18 @@ from streamsax.cli.terminal import printable
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add_source(parser)
+    add_source(parser, live=True)
     parser.add_argument("--rate", metavar="HZ", help="frames a second")
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from streamsax.sources.recording import Summary
+
     recording = open_source(arguments)
     with progress_bar(recording):
-        summaries = recording.summarise()
+        endless = recording.format == "lsl"
+        summaries = list(map(Summary, recording.streams)) if endless else recording.summarise()
     streams = [
         {
             "name": summary.stream.name,
@@ -45,7 +49,7 @@ def run(arguments: argparse.Namespace) -> None:
     for reason, alike in groupby(notes, lambda note: note.reason):
         names = [note.name if note.count is None else f"{note.name} ({note.count:,})" for note in alike]
         lines.append(f"  {', '.join(names)}: {reason}")
-    print("\n".join(map(printable, lines)))
+    sys.stdout.buffer.write("".join(printable(line) + "\n" for line in lines).encode())
 
 
 def _counted(count: int, noun: str) -> str:

@@ -3,6 +3,7 @@
 import csv
 import io
 import tempfile
+from abc import ABC, abstractmethod
 from collections import defaultdict
 from typing import IO, TYPE_CHECKING
 
@@ -22,18 +23,18 @@ _LONGEST_SPELLED_GAP = 1000
 _HELD_LETTERS = 2 << 20
 
 
-class Output:
-    def __init__(self, file: IO[bytes], several: bool) -> None:
+class Output(ABC):
+    def __init__(self, file: IO[bytes], several: bool, means: bool) -> None:
         """``several`` says that there may be more than one stream."""
-        self._file, self._several = file, several
+        self._file, self._several, self._means = file, several, means
         self._streams: dict[str, Stream] = {}
 
     def open(self, name: str, stream: "Stream") -> None:
         self._streams[name] = stream
 
+    @abstractmethod
     def write(self, name: str, events: list[Event], times: Floats | None) -> None:
         """What one call gave. ``times`` are those of the frames that it took."""
-        raise NotImplementedError
 
     def flush(self) -> None:
         self._file.flush()
@@ -42,20 +43,18 @@ class Output:
 class JsonLines(Output):
     """The wire's own messages."""
 
-    means = False
-
     def open(self, name: str, stream: "Stream") -> None:
         self._file.write(messages.describe(name, "0", stream.settings) + b"\n")
 
     def write(self, name: str, events: list[Event], times: Floats | None) -> None:
-        self._file.writelines(messages.encode(name, event, self.means) + b"\n" for event in events)
+        self._file.write(b"".join(messages.encode(name, event, self._means) + b"\n" for event in events))
 
 
 class Letters(Output):
-    """A line for each channel, at each flush. Until then, a long recording's letters wait in a scratch file."""
+    """A line for each channel, at each flush. Until then, many letters wait in a scratch file."""
 
-    def __init__(self, file: IO[bytes], several: bool) -> None:
-        super().__init__(file, several)
+    def __init__(self, file: IO[bytes], several: bool, means: bool) -> None:
+        super().__init__(file, several, means)
         self._held: dict[str, list[Bytes]] = defaultdict(list)
         self._size = 0
         self._scratch = tempfile.SpooledTemporaryFile(2 * _HELD_LETTERS)  # noqa: SIM115
@@ -123,8 +122,8 @@ class Letters(Output):
 class Table(Output):
     """CSV: a row a segment and a column a channel or, for several streams, a row a symbol."""
 
-    def __init__(self, file: IO[bytes], several: bool) -> None:
-        super().__init__(file, several)
+    def __init__(self, file: IO[bytes], several: bool, means: bool) -> None:
+        super().__init__(file, several, means)
         self._markers: dict[str, dict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
 
     def open(self, name: str, stream: "Stream") -> None:
@@ -161,18 +160,22 @@ class Table(Output):
                     )
                     continue
                 title, channels = _cell(name), list(map(_cell, stream.settings.channels))
-                self._file.writelines(
+                lines = (
                     b"%s,%d,%s,%s,%s,%s\n" % (title, seq, time, channel, symbol, notes.get(seq, b""))
                     for seq, time, symbols in rows
                     for channel, symbol in zip(channels, symbols.split(b","), strict=True)
                 )
+                self._file.write(b"".join(lines))
+
+
+FORMATS: dict[str, type[Output]] = {"letters": Letters, "csv": Table, "jsonl": JsonLines}
 
 
 def _cell(text: str) -> bytes:
     """Someone's text as a cell that no spreadsheet takes for a formula."""
     line = io.StringIO()
-    quoting = csv.QUOTE_ALL if ";" in text else csv.QUOTE_MINIMAL
-    csv.writer(line, quoting=quoting).writerow(["'" + text if text.lstrip()[:1] in tuple("=+-@") else text])
+    writer = csv.writer(line, quoting=csv.QUOTE_ALL if ";" in text else csv.QUOTE_MINIMAL)
+    writer.writerow(["'" + text if text.lstrip()[:1] in tuple("=+-@") else text])
     return line.getvalue().rstrip("\r\n").encode()
 
 
@@ -186,10 +189,11 @@ def _symbols(event: Symbols) -> list[bytes]:
 
 
 def _times(stream: "Stream", event: Symbols, taken: Floats | None) -> list[bytes]:
-    """Of each row: a timed segment's start, or its first frame's own time, or else that frame's by the rate."""
+    """Of each row: a timed segment's start, or its first frame's time, stated or by the rate."""
     settings, steps = stream.settings, np.arange(len(event.symbols)) * stream.settings.segment
+    times: Floats
     if settings.timed:
-        times = np.round((event.time or 0.0) + steps, 6)
+        times = ((event.time or 0.0) + steps.astype(np.float64)).round(6)
     elif event.time is not None and taken is not None:
         times = taken[np.clip(event.start + steps - (stream.frames - len(taken)), 0, len(taken) - 1)]
         times[0] = event.time

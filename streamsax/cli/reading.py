@@ -33,7 +33,7 @@ def add_source(
     )
     positionals = [
         parser.add_argument("source", metavar=metavar, help=summary, nargs="?" if optional else None)
-    ]  # type: ignore[arg-type]
+    ]
     if then:
         positionals.append(parser.add_argument("url", metavar="URL", help=then))
     for positional in positionals:

@@ -3,9 +3,9 @@
 import re
 
 from streamsax.core.errors import InputError
+from streamsax.sources.choices import Choices
 from streamsax.sources.delimited import table_of
 from streamsax.sources.dialect import Dialect, stated_rate
-from streamsax.sources.layout import Choices
 from streamsax.sources.roles import Role, role_of
 from streamsax.sources.table import Notes, Table, column_names
 from streamsax.sources.text import Text

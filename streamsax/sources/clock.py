@@ -51,7 +51,7 @@ def is_epoch(column: Column) -> bool:
 
 
 def _in_days(values: Floats) -> bool:
-    """Whether these are whole seconds as a spreadsheet counts them, in days, and are round in no other way."""
+    """Whether these are whole seconds as a spreadsheet counts them, in days, and not otherwise round."""
     whole = [np.abs(values * unit - np.round(values * unit)).max() < 1e-2 for unit in (dates.DAY, 1e6)]
     return bool(whole[0] and not whole[1])
 
@@ -61,6 +61,10 @@ class Clock:
 
     def __init__(self, sample: Mapping[str, Column], order: str | None, rate: float | None) -> None:
         self.kinds = {name: kind_of(name, column) for name, column in sample.items()}
+        self.doubt = ""
+        """Why the times count from the first day's midnight, if they do."""
+        self._midnights: dict[bool, float] = {}
+        self._is_settled = True
         self.wants = dict.fromkeys(sample, Want.TEXT)
         self._per_second, self._zero, self._day_first = 1.0, 0.0, order != "mdy"
         for name, kind in self.kinds.items():
@@ -77,7 +81,7 @@ class Clock:
 
     def _choose_unit(self, name: str, values: Floats, rate: float | None) -> None:
         self.wants[name] = Want.READING
-        first, spelled = float(values[0]), words(re.sub(r"[][()]", " ", name))
+        first, spelled = float(np.median(values)), words(re.sub(r"[][()]", " ", name))
         named = [unit for unit, pattern in _UNITS.items() if re.search(rf"\b({pattern})\b", spelled)]
         digits = f"{first:.0f}"
         if re.fullmatch(r"(19|20)\d\d[01]\d[0-3]\d(\d{4}|\d{6})?", digits) and (
@@ -90,7 +94,7 @@ class Clock:
             self._per_second, self._zero = 1 / dates.DAY, _SPREADSHEET_1970
         elif rate and (seen := rate_of(values)) and not is_epoch(values):
             self._per_second = next((unit for unit in (1e3, 1e6, 1e9) if 0.5 < seen * unit / rate < 2), 1.0)
-        elif is_epoch(values[:1]) or first >= 1e11:
+        else:
             self._per_second = dates.per_second(first)
 
     def _choose_order(self, sample: Mapping[str, Column]) -> None:
@@ -108,6 +112,14 @@ class Clock:
         spans = [np.ptp(np.nan_to_num(seconds)) for seconds in either]
         if failures[0] != failures[1]:
             self._day_first = bool(failures[0] < failures[1])
+        elif len(np.unique(either[0] // dates.DAY)) == 1:
+            # One day alone does not show which is which, and the symbols do not depend on it.
+            self._midnights = {
+                first: either[not first][0] // dates.DAY * dates.DAY for first in (True, False)
+            }
+            self._is_settled = False
+            self.doubt = f"{texts[0]!r} may have the day or the month first, so times count from its midnight"
+            self.doubt += ": pass --dates dmy or --dates mdy"
         elif len(np.unique(either[0] // dates.DAY)) < len(sample[name]) and max(spans) > 5 * min(spans):
             # Several rows a day do not then skip a month.
             self._day_first = bool(spans[0] < spans[1])
@@ -140,16 +152,25 @@ class Clock:
                 if self._zero
                 else column / self._per_second
             )
-        known = {value: self._read(kind, value) for value in set(column[present(column)].tolist())}
+        known = {value: self._read(kind, value) for value in dict.fromkeys(column[present(column)].tolist())}
         return np.array(list(map(known.get, column.tolist())), np.float64)
 
     def _read(self, kind: str | None, value: str) -> float | None:
         if kind == "digits":
             digits = f"{value:.0f}"
             return dates.iso_seconds(f"{digits[:8]}T{digits[8:] or '00'}")
-        return (
-            dates.time_of_day(value) if kind == "time of day" else dates.date_seconds(value, self._day_first)
-        )
+        if kind == "time of day":
+            return dates.time_of_day(value)
+        if not self._is_settled:
+            either = [self._date(value, first) for first in (True, False)]
+            distances = [np.inf if seconds is None else abs(seconds) for seconds in either]
+            if abs(distances[0] - distances[1]) > 1:
+                self._day_first, self._is_settled = bool(distances[0] < distances[1]), True
+        return self._date(value, self._day_first)
+
+    def _date(self, text: str, day_first: bool) -> float | None:
+        seconds = dates.date_seconds(text, day_first)
+        return None if seconds is None else seconds - self._midnights.get(day_first, 0)
 
 
 def rate_of(times: Floats | Sequence[float]) -> float | None:

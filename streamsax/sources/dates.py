@@ -7,7 +7,9 @@ from functools import lru_cache
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _MONTH = "(?:" + "|".join(_MONTHS) + r")[a-z]*\.?"
 _DAY = rf"""(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\ )?
-    (\d{{1,4}}|{_MONTH})(?:st|nd|rd|th)?([-/.]|\.?\ )(\d{{1,2}}|{_MONTH})(?:st|nd|rd|th)?(?:\2|,?\ )(\d{{4}}|\d\d?)"""
+    (\d{{1,4}}|{_MONTH})(?:st|nd|rd|th)? ([-/.]|\.?\ )
+    (\d{{1,2}}|{_MONTH})(?:st|nd|rd|th)? (?:\2|,?\ )
+    (\d{{4}}|\d\d?)"""
 _TIME = r"""(\d{1,2})[:.](\d\d)(?:[:.](\d\d)(?:[.,:](\d+))?)?\ ?([ap]\.?m\.?)?
     \ ?(?:z|utc|gmt)?\ ?(?:([-+])(\d\d):?(\d\d)?)?(?:\ utc)?"""
 _DATE_PATTERN = re.compile(rf"{_DAY}(?:(?:t|_|,?\ +|\ at\ )(.+))?", re.I | re.X | re.A)
@@ -86,5 +88,5 @@ def is_time_of_day(text: str) -> bool:
 
 
 def per_second(stamp: float) -> float:
-    """The units in a second of a time since 1970, told from its size: 1, or a thousand, million or billion."""
+    """How many units of a time since 1970 make a second, told from its size."""
     return 1.0 if stamp < 1e11 else 1e3 if stamp < 1e14 else 1e6 if stamp < 1e17 else 1e9

@@ -11,9 +11,9 @@ from dataclasses import replace
 
 from streamsax.core.errors import InputError
 from streamsax.sources.cells import as_text
+from streamsax.sources.choices import Choices
 from streamsax.sources.dialect import TOTALS, Dialect, Row, is_comment, is_null, is_value, sniff, stated_rate
 from streamsax.sources.duck import read_ahead
-from streamsax.sources.layout import Choices
 from streamsax.sources.roles import VALUE, Role, words
 from streamsax.sources.table import Batch, Column, Notes, Table, Want
 from streamsax.sources.text import Block, Text
@@ -47,8 +47,9 @@ def table_of(text: Text, dialect: Dialect, notes: Notes) -> Table:
 
     def batches(wants: Mapping[str, Want]) -> Iterator[Batch]:
         blocks = (block.after(dialect.skip) if block.line == 1 else block for block in text.blocks())
-        for block, batch in read_ahead(blocks, dialect, wants, ahead=not text.live):
-            yield batch or _Lines(dialect, notes, text.live).read(block, wants)
+        lines = _Lines(dialect, notes, lenient=text.live)
+        for read in read_ahead(blocks, dialect, wants, ahead=not text.live):
+            yield read if isinstance(read, Batch) else lines.read(read, wants)
 
     sample = _sample(text.head.after(dialect.skip), dialect)
     if not sample.rows:
@@ -63,8 +64,8 @@ def _sample(block: Block, dialect: Dialect) -> Batch:
     wants = {
         name: Want.TEXT if column.dtype == object else Want.EITHER for name, column in first.columns.items()
     }
-    [(_, batch)] = read_ahead(iter([block]), dialect, wants, ahead=False)
-    batch = batch or _Lines(dialect, Notes(), lenient=True).read(block, wants)
+    [read] = read_ahead(iter([block]), dialect, wants, ahead=False)
+    batch = read if isinstance(read, Batch) else _Lines(dialect, Notes(), lenient=True).read(block, wants)
     if not batch.rows:
         _Lines(dialect, Notes(), lenient=False).read(block, wants)
     for name, column in batch.columns.items():

@@ -20,26 +20,37 @@ from streamsax.sources.table import Batch, Want
 from streamsax.sources.text import Block
 
 SMALLEST_BLOCK = 1 << 16
+# Enough to keep other cores busy while the caller loads its kernels.
+_BLOCKS_AHEAD = 12
 _TYPES = {Want.TEXT: "VARCHAR", Want.DATE: "TIMESTAMPTZ"}
 _SELECTIONS = {Want.TEXT: "nullif(trim({0}), '')", Want.DATE: "epoch_us({0}) / 1e6::DOUBLE"}
 
 
 def read_ahead(
     blocks: Iterator[Block], dialect: Dialect, wants: Mapping[str, Want], ahead: bool
-) -> Iterator[tuple[Block, Batch | None]]:
-    """Each block with its rows, or with None if it is small or not regular."""
+) -> Iterator[Batch | Block]:
+    """Each block's rows, or the block itself if it is small or not regular."""
+
+    def read(block: Block) -> Batch | Block:
+        try:
+            return _read(block, dialect, wants) or block
+        except OSError:  # There is no room for a scratch file.
+            return block
+
     if not ahead:
-        yield from ((block, _read(block, dialect, wants)) for block in blocks)
+        yield from map(read, blocks)
         return
-    workers = min(os.cpu_count() or 1, 4)
-    pending: deque[tuple[Block, Future[Batch | None]]] = deque()
-    with ThreadPoolExecutor(workers) as pool:
+    pending: deque[Future[Batch | Block]] = deque()
+    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 4))
+    try:
         for block in blocks:
-            pending.append((block, pool.submit(_read, block, dialect, wants)))
-            if len(pending) > workers:
-                block, reading = pending.popleft()
-                yield block, reading.result()
-        yield from ((block, reading.result()) for block, reading in pending)
+            pending.append(pool.submit(read, block))
+            if len(pending) > _BLOCKS_AHEAD:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 @cache
@@ -61,6 +72,10 @@ def _is_plain(data: bytes, dialect: Dialect) -> bool:
     return not (commented or spaced_quote or cut_short or ends_in_totals)
 
 
+def _text(value: str) -> str:
+    return "'" + value.replace("'", "''") + "'"
+
+
 def _read(block: Block, dialect: Dialect, wants: Mapping[str, Want]) -> Batch | None:
     if len(block.data) < SMALLEST_BLOCK or not _is_plain(block.data, dialect):
         return None
@@ -73,21 +88,19 @@ def _read(block: Block, dialect: Dialect, wants: Mapping[str, Want]) -> Batch | 
     selected = ", ".join(
         f"{_SELECTIONS.get(want, '{0}').format(place[name])} AS {place[name]}" for name, want in wants.items()
     )
-    query = f"""
-        SELECT {selected} FROM read_csv($path, columns = {types}, auto_detect = false, header = false,
-            delim = $separator, quote = $quote, escape = $quote, decimal_separator = $decimal,
-            nullstr = $nulls, null_padding = {dialect.separator != " "}, parallel = false,
-            buffer_size = {len(block.data) + 4096}, max_line_size = {len(block.data)})"""
     with tempfile.TemporaryDirectory(prefix="streamsax-") as folder, _database().cursor() as cursor:
         with open(path := os.path.join(folder, "block.csv"), "wb") as file:
             file.write(block.data)
-        options = {
-            "separator": dialect.separator,
-            "quote": dialect.quote,
-            "decimal": dialect.numerals.decimal,
-        }
+        # With parameters, or through execute, fetching takes half as long again.
+        query = f"""
+            SELECT {selected} FROM read_csv({_text(path)}, columns = {types},
+                auto_detect = false, header = false, parallel = false,
+                delim = {_text(dialect.separator)}, decimal_separator = {_text(dialect.numerals.decimal)},
+                quote = {_text(dialect.quote)}, escape = {_text(dialect.quote)},
+                nullstr = [{", ".join(map(_text, sorted(NULLS)))}], null_padding = {dialect.separator != " "},
+                buffer_size = {len(block.data) + 4096}, max_line_size = {len(block.data)})"""
         try:
-            found = cursor.execute(query, {"path": path, "nulls": sorted(NULLS), **options}).fetchnumpy()
+            found = cursor.execute("SET enable_progress_bar = false").sql(query).fetchnumpy()
         except duckdb.Error:
             return None
     columns = {name: found[place[name]] for name in wants}
@@ -102,5 +115,6 @@ def _read(block: Block, dialect: Dialect, wants: Mapping[str, Want]) -> Batch | 
         return None  # Only the line's own text can tell an empty row from a missing frame.
     for name, column in columns.items():
         if np.ma.isMaskedArray(column):
-            columns[name] = np.where(column.mask, None if column.dtype == object else np.nan, column.data)
+            columns[name] = column.data
+            columns[name][column.mask] = None if column.dtype == object else np.nan
     return Batch(rows, columns, block.progress)

@@ -105,7 +105,7 @@ class _File:
 
     def _timeline(self, notes: Notes) -> tuple[Floats, list[tuple[float, str]]]:
         """When each record starts, and the annotations, which may be stored far from what they mark."""
-        onsets = np.arange(self._records) * self._duration
+        onsets = np.arange(self._records, dtype=np.float64) * self._duration
         annotations, origin = [], 0.0
         for first in range(0, self._records if self._timekeeping else 0, self._step):
             data = self._bytes(first, self._step)
@@ -144,7 +144,7 @@ class _File:
                 times,
                 [(frame - start, text, onset) for frame, text, onset in marks if start <= frame < stop],
                 [
-                    ((record - first) * per_record, "pause")
+                    (int(record - first) * per_record, "pause")
                     for record in pauses
                     if first <= record < first + self._step
                 ],

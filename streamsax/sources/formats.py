@@ -6,8 +6,8 @@ from pathlib import Path
 
 from streamsax.core.errors import InputError
 from streamsax.sources import arff, delimited, jsonl, messages
+from streamsax.sources.choices import Choices
 from streamsax.sources.dialect import has_a_row, is_comment
-from streamsax.sources.layout import Choices
 from streamsax.sources.table import Notes, Table
 from streamsax.sources.text import Block, Text
 

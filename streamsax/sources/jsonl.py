@@ -9,7 +9,7 @@ import numpy as np
 from streamsax.core.checks import MAX_CHANNEL_NAME, MAX_CHANNELS
 from streamsax.core.errors import InputError
 from streamsax.sources.cells import Numerals, as_text
-from streamsax.sources.layout import Choices
+from streamsax.sources.choices import Choices
 from streamsax.sources.payloads import flatten, load_json
 from streamsax.sources.roles import VALUE, words
 from streamsax.sources.table import Batch, Column, Notes, Table, Want, tidy

@@ -95,6 +95,4 @@ def _refuse_if_ambiguous(
     for name in names:
         column = table.sample.columns[name]
         if _alternates(column) and distinct[name] * 3 <= len(column) and all(column):
-            raise InputError(
-                f"column {name!r} may name several streams: pass --key {name}, or --key none if all rows are one"
-            )
+            raise InputError(f"column {name!r} may name several streams: pass --key {name}, or --key none")

@@ -1,12 +1,11 @@
 """Which of a table's columns are signal, time, counter, markers and keys.
 
-A name suggests a role (`roles`), the values in the sample confirm it, and the user's choices overrule both.
+A name suggests a role (`roles`), the values confirm it (`evidence`), and the user's choices overrule both.
 """
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 
 import numpy as np
 
@@ -14,26 +13,14 @@ from streamsax.core.checks import MAX_CHANNELS
 from streamsax.core.errors import InputError
 from streamsax.sources import counters
 from streamsax.sources.cells import present
-from streamsax.sources.clock import Clock, is_epoch, kind_of
+from streamsax.sources.choices import Choices, matching
+from streamsax.sources.clock import Clock, kind_of
+from streamsax.sources.evidence import ENOUGH_ROWS, roles_in
 from streamsax.sources.keys import find_keys
-from streamsax.sources.roles import BRAINFLOW_ELECTRODES, MAYBE_COUNTER, VALUE, Role, role_of, words
+from streamsax.sources.roles import VALUE, Role, role_of, words
 from streamsax.sources.table import Column, Table, Want
 
 SIGNALS = (Role.SIGNAL, Role.BIOSIGNAL)
-_ENOUGH_ROWS = 16
-
-
-@dataclass(frozen=True)
-class Choices:
-    """What the user said. None leaves a choice to the reader, and an empty list means no such column."""
-
-    columns: Sequence[str] | None = None
-    time: Sequence[str] | None = None
-    key: Sequence[str] | None = None
-    rate: float | None = None
-    dates: str | None = None
-    decimal: str | None = None
-    markers: str | None = None
 
 
 @dataclass
@@ -62,21 +49,6 @@ class Layout:
         return wants
 
 
-def matching(pattern: str, names: Sequence[str]) -> list[str]:
-    """The columns meant by a name in any letter case, a position, a range such as 3-16, or a wildcard."""
-    if pattern in names:
-        return [pattern]
-    if span := re.fullmatch(r"([0-9]{1,9})(?:-([0-9]{1,9}))?", pattern):
-        first, last = int(span[1]), int(span[2] or span[1])
-        return list(names[first : last + 1]) if last < len(names) else []
-    folded = pattern.casefold()
-    return (
-        [name for name in names if name.casefold() == folded]
-        or [name for name in names if fnmatchcase(name.casefold(), folded)]
-        or [name for name in names if name.casefold() in (f"eeg.{folded}", f"eeg {folded}")]
-    )
-
-
 def lay_out(table: Table, choices: Choices) -> Layout:
     sample = table.sample.columns
     names = list(sample)
@@ -84,10 +56,7 @@ def lay_out(table: Table, choices: Choices) -> Layout:
     def chosen(patterns: Sequence[str]) -> list[str]:
         return list(dict.fromkeys(name for pattern in patterns for name in matching(pattern, names)))
 
-    roles = {name: _role(name, table) for name in names}
-    if not table.has_header and len(names) > 1:
-        roles |= _roles_without_names(table)
-    roles |= table.roles
+    roles = roles_in(table)
     asked = chosen(choices.columns or ())
     time, keys = chosen(choices.time or ()), chosen(choices.key or ())
     roles |= (
@@ -114,6 +83,8 @@ def lay_out(table: Table, choices: Choices) -> Layout:
         if sample[name].dtype == object and not keys:
             example = sample[name][present(sample[name])][0]
             raise InputError(f"column {name!r} holds text, such as {example[:40]!r}, and not numbers")
+    if table.complete and not asked and not any(present(sample[name]).any() for name in signals):
+        roles, signals = roles | dict.fromkeys(signals, Role.EMPTY), []
     if len(signals) > MAX_CHANNELS:
         raise InputError(
             f"there are {len(signals):,} columns of signal, and the limit is {MAX_CHANNELS:,}. "
@@ -128,70 +99,8 @@ def lay_out(table: Table, choices: Choices) -> Layout:
     return Layout(roles, signals, keys, clock, counting[0] if counting else None)
 
 
-def _role(name: str, table: Table) -> Role:
-    """The role that a column's name suggests, if its values bear that out."""
-    column = table.sample.columns[name]
-    role, values = role_of(name), column[present(column)]
-    if role in (Role.PRIVATE, Role.BOOKKEEPING):
-        return role
-    if not len(values):
-        awaited = role in (Role.EVENT, Role.LABEL) or (not table.complete and not name.isdigit())
-        return role if awaited and role is not Role.TIME else Role.EMPTY
-    if column.dtype == object:
-        if role is Role.TIME or kind_of(name, column):
-            return Role.TIME
-        return role if role in (Role.EVENT, Role.LABEL, Role.KEY, Role.IDENTITY) else Role.TEXT
-    spelled = words(name)
-    if role is Role.TIME:
-        # T is as often a temperature.
-        return role if len(spelled) > 2 or spelled == "ts" or _rises(values) else Role.SIGNAL
-    if role in (Role.EVENT, Role.LABEL) and _restless(values):
-        return (
-            Role.SIGNAL
-            if role is Role.EVENT or spelled in ("state", "phase", "activity")
-            else Role.BOOKKEEPING
-        )
-    if role in (Role.KEY, Role.IDENTITY) and not spelled.endswith("id"):
-        measured = _restless(values) and not counters.counts(values, 0.5)
-        return Role.SIGNAL if measured or np.any(values != np.round(values)) else role
-    if role is Role.SIGNAL and len(table.sample.columns) > 1:
-        unnamed_first = table.has_header and name == "0" and "1" not in table.sample.columns
-        if counters.wraps(values):
-            return Role.COUNTER
-        if (unnamed_first or MAYBE_COUNTER.fullmatch(spelled)) and (
-            len(values) < 2 or counters.counts(values)
-        ):
-            return Role.ROW if len(values) > 1 or spelled != "count" else role
-        if is_epoch(values) and (not table.has_header or re.search(r"time|date|\b(at|ts|when)\b", spelled)):
-            return Role.TIME
-    return role
-
-
-def _roles_without_names(table: Table) -> dict[str, Role]:
-    names, columns = list(table.sample.columns), list(table.sample.columns.values())
-    first, width = columns[0][present(columns[0])], len(columns) - (not present(columns[-1]).any())
-    if first.dtype == object:
-        return {}
-    for position, electrodes in BRAINFLOW_ELECTRODES.items():
-        if (
-            width - position in (1, 2)
-            and is_epoch(columns[position])
-            and np.all((first >= 0) & (first < 256))
-        ):
-            roles = [Role.COUNTER, *[Role.BIOSIGNAL] * electrodes]
-            roles += [Role.AUXILIARY] * (position - len(roles)) + [Role.TIME, Role.EVENT]
-            return dict(zip(names, roles, strict=False))
-    steps = np.diff(first)
-    if len(first) < _ENOUGH_ROWS or counters.wraps(first):
-        return {}
-    if counters.counts(first, 0.95) and not is_epoch(first) and np.sum(steps < 0) == 0:
-        return {names[0]: Role.ROW}
-    even = np.all(steps > 0) and np.mean(np.abs(steps - np.median(steps)) < 0.3 * np.median(steps)) > 0.95
-    return {names[0]: Role.TIME} if even else {}
-
-
 def _settle_signals(roles: dict[str, Role], table: Table) -> None:
-    """Roles that hold only beside others: a lone ``battery`` or ``state`` column is what the file is about."""
+    """Roles that hold only beside others: a lone ``battery`` or ``state`` is what the file is about."""
     sample = table.sample.columns
     electrodes = Role.BIOSIGNAL in roles.values()
     if not electrodes:
@@ -220,13 +129,13 @@ def _find_time(roles: dict[str, Role], table: Table) -> list[str]:
 
     def rank(name: str) -> tuple[bool, ...]:
         constant = bool(np.all(sample[name][1:] == sample[name][:-1]))
-        return kinds[name] is None, constant, role_of(name) is not Role.TIME, kinds[name] == "time of day"
+        return constant, role_of(name) is not Role.TIME, kinds[name] == "time of day"
 
     ranked = sorted(kinds, key=rank)
     days = [name for name in ranked if kinds[name] == "date" and not _has_time_of_day(sample[name])]
     within = [name for name in ranked if kinds[name] == "time of day"]
     if ranked and ranked[0] in days + within:
-        others = [name for name in ranked if name not in days + within and not any(rank(name)[:2])]
+        others = [name for name in ranked if name not in days + within and not rank(name)[0]]
         return others[:1] or days[:1] + within[:1]
     return ranked[:1]
 
@@ -235,24 +144,8 @@ def _has_time_of_day(column: Column) -> bool:
     return any(re.search(r"\d:\d\d", text) and "00:00" not in text for text in column[present(column)][:32])
 
 
-def _rises(values: Column) -> bool:
-    steps = np.diff(values)
-    if not len(steps):
-        return bool(values[0] == 0 or is_epoch(values))
-    return bool(np.mean(steps > 0) > 0.9 or is_epoch(values))
-
-
-def _restless(values: Column) -> bool:
-    """Whether the values move as a measurement does, and not as codes do."""
-    return (
-        bool(np.mean(values[1:] != values[:-1]) > 0.5 and len(np.unique(values)) > 32)
-        if len(values) > 32
-        else False
-    )
-
-
 def _can_count(column: Column, keyed: bool) -> bool:
     # In a keyed log, one counter may serve all streams or each its own.
     if keyed or column.dtype == object:
         return False
-    return len(column) < _ENOUGH_ROWS or counters.counts(column, 0.45)
+    return len(column) < ENOUGH_ROWS or counters.counts(column, 0.45)

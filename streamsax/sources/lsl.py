@@ -28,7 +28,7 @@ _FAILURES = (util.LostError, util.TimeoutError)
 
 
 def tables(name: str, markers: str | None, notes: Notes) -> list[Table]:
-    """``name`` is a stream's name or else its type. ``markers`` is a wildcard, or None for every marker stream."""
+    """``name`` is a stream's name, or else its type. ``markers`` is a wildcard, or None for all."""
     listener = _Listener(name, markers or "*", notes)
     rest = listener.batches()
     first = next(batch for batch in rest if batch.rows)

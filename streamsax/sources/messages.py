@@ -10,8 +10,8 @@ import numpy as np
 
 from streamsax.core.errors import InputError
 from streamsax.sources import dates
+from streamsax.sources.choices import Choices
 from streamsax.sources.dialect import is_value
-from streamsax.sources.layout import Choices
 from streamsax.sources.payloads import Payloads, is_influx, series_name
 from streamsax.sources.roles import Role
 from streamsax.sources.table import Batch, Notes, Table, Want
@@ -20,7 +20,9 @@ from streamsax.sources.text import Block, Text
 _STAMP = re.compile(r"(\d{10}(?:\.\d+)?|\d{4}-\d\d-\d\dT\S+) ")
 _SENML = re.compile(r'\[\s*\{[^{}]*("bn"|"n"[^{}]*"v")\s*:')
 # Zigbee2MQTT's topics may hold spaces.
-_MESSAGE = re.compile(r"([^{\[=]{1,400}?) ([{\[].*)|(\S*/[^=]{0,400}/[^/ ]+) (\S+)|(\S+) (.*)", re.S)
+_MESSAGE = re.compile(
+    r"([^{\[=]{1,400}?) ([{\[].*)|(\S{0,200}/[^=]{0,200}/[^/ ]{1,200}+) (\S+)|(\S+) (.*)", re.S
+)
 
 
 def _split(line: str) -> tuple[float | None, str, str]:

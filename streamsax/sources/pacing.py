@@ -79,7 +79,7 @@ def paced(
 
 
 def on_arrival(source: Iterable[Piece | None], clock: Callable[[], float]) -> Iterator[Piece | None]:
-    """Give frames that have neither times nor a rate the time of their arrival, and tell of their silences."""
+    """Give frames with neither times nor a rate the time of their arrival, and tell of their silences."""
     stamped: dict[Description, None] = {}
     told = 0.0
     for piece in source:

@@ -32,7 +32,7 @@ _NO_READING = (Role.COUNTER, Role.ROW, Role.BOOKKEEPING, Role.PRIVATE)
 _EARLIEST, _LATEST = 2**28, 1e11
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _is_number = re.compile(_NUMBER, re.A).fullmatch
-_NOT_FINITE = re.compile(rb'("(?:[^"\\]|\\.)*+(?:"|$))|-?\b(?:NaN|nan|Infinity|inf)\b', re.S)
+_NOT_FINITE = re.compile(rb'("(?:[^"\\]|\\.)*+(?:"|\\?$))|-?\b(?:NaN|nan|Infinity|inf)\b', re.S)
 _INFLUX_LINE = re.compile(
     r'((?:[^ \\]|\\.)++) ((?:[^ ="\\]|\\.)++=(?:[^ "\\]|\\.|"(?:[^"\\]|\\.)*+")++)(?: (-?\d{1,20}))?', re.A
 )
@@ -116,8 +116,6 @@ class Payloads:
                 readings = self._text(payload)
             else:
                 return [] if b"_" in payload else [("", value if math.isfinite(value) else math.nan, None)]
-        if len(readings) > MAX_READINGS:
-            raise InputError(f"it has {len(readings):,} readings, over the limit of {MAX_READINGS:,}")
         return readings
 
     def _use(self, name: str) -> int:
@@ -142,6 +140,7 @@ class Payloads:
         return use
 
     def _readings(self, leaves: dict[str, Any], time: float | None = None) -> list[Reading]:
+        _check_count(len(leaves))
         found, uses = [], self._uses
         for name, value in leaves.items():
             use = uses[name] if name in uses else self._use(name)
@@ -169,12 +168,15 @@ class Payloads:
         if is_senml(value):
             return self._senml(value, now)
         # Objects that carry times are a batch of readings. Others are parts of one.
-        batch = [reading for item in value for reading in self._readings(flatten(item))]
+        items = list(map(flatten, value))
+        _check_count(sum(map(len, items)))
+        batch = [reading for item in items for reading in self._readings(item)]
         once = len({(name, time) for name, _, time in batch}) == len(batch)
         return batch if once else self._readings(flatten(value))
 
     def _senml(self, records: list[dict[str, Any]], now: float | None) -> list[Reading]:
         base: dict[str, Any] = {"bn": "", "bt": 0, "bv": 0, "bs": 0}
+        _check_count(len(records))
         readings = []
         try:
             for record in records:
@@ -215,7 +217,11 @@ class Payloads:
             return self.read(text.strip('"').encode())
         lines = [line for line in map(str.strip, text.split("\n")) if line and line[0] != "#"]
         if lines and is_influx(lines[0]):
-            return [reading for line in lines for reading in self._influx(line)]
+            readings: list[Reading] = []
+            for line in lines:
+                readings += self._influx(line)
+                _check_count(len(readings))
+            return readings
         if re.fullmatch(r"[-+\d.,;\s]*\d,\s*[-+]?\d[-+\d.,;\s]*", text[:64]):
             raise InputError(
                 f"{text[:40]!r} may be one number or several: send a point for decimals, or JSON"
@@ -236,6 +242,11 @@ class Payloads:
                 raise InputError(f"{text[:40]!r} is no value in line protocol")
             leaves[re.sub(r"\\(.)", r"\1", name) if "\\" in name else name] = value
         return self._readings(leaves, _seconds(int(match[3])) if match[3] else None)
+
+
+def _check_count(values: int) -> None:
+    if values > MAX_READINGS:
+        raise InputError(f"it has {values:,} values, over the limit of {MAX_READINGS:,}")
 
 
 def _is_plain_number(text: str) -> bool:

@@ -14,8 +14,9 @@ from streamsax.core import checks
 from streamsax.core.arrays import Floats
 from streamsax.core.errors import InputError
 from streamsax.core.settings import check_setting, checked
+from streamsax.sources.choices import Choices, Names, as_patterns, resolved
 from streamsax.sources.formats import open_tables
-from streamsax.sources.layout import SIGNALS, Choices, Layout, lay_out, matching
+from streamsax.sources.layout import SIGNALS, Layout, lay_out
 from streamsax.sources.pieces import Break, Description, Frames, Loss, Mark, Piece
 from streamsax.sources.roles import Role
 from streamsax.sources.table import Batch, Ignored, Notes, Table
@@ -23,8 +24,6 @@ from streamsax.sources.tracks import Splitter
 
 MAX_REVERSED_CELLS = 30_000_000
 _BACKLOG_ROWS = 2000
-
-Names = str | int | Sequence[str | int] | None
 
 
 def read(
@@ -42,30 +41,23 @@ def read(
     """Open a recording or a log: delimited text, JSON Lines, ARFF, EDF, BDF, XDF, .npy, or ``-`` for a pipe.
 
     ``columns``, ``time`` and ``key`` overrule the reader's choice of columns. They take names, positions,
-    ranges and wildcards; ``time`` and ``key`` also take ``"none"``. ``stream`` keeps only the streams
-    of that name or wildcard. ``dates`` (``"dmy"`` or ``"mdy"``) and ``decimal``
-    (``"point"`` or ``"comma"``) are needed only where a file is ambiguous.
+    ranges and wildcards; ``time`` and ``key`` also take ``"none"``. ``stream`` keeps only the streams of
+    that name or wildcard. ``dates`` (``"dmy"`` or ``"mdy"``) and ``decimal`` (``"point"`` or ``"comma"``)
+    are needed only where a file is ambiguous.
 
     ``lsl:NAME`` opens a live stream. ``markers`` then names the marker streams to follow, or ``"none"``.
     """
     mark = checked("decimal", checks.optional(checks.one_of("point", "comma")), decimal)
     choices = Choices(
-        _patterns(columns),
-        _patterns(time),
-        _patterns(key),
+        as_patterns(columns),
+        as_patterns(time),
+        as_patterns(key),
         check_setting("rate", rate),
         checked("dates", checks.optional(checks.one_of("dmy", "mdy")), dates),
         mark and {"point": ".", "comma": ","}[mark],
         markers,
     )
     return Recording(os.fspath(path), choices, stream)
-
-
-def _patterns(given: Names) -> list[str] | None:
-    if given is None:
-        return None
-    patterns = [str(item).strip() for item in ([given] if isinstance(given, str | int) else given)]
-    return [] if patterns == ["none"] else patterns
 
 
 @dataclass
@@ -94,7 +86,7 @@ class Recording:
         """Whether all that a live source has sent so far has been read."""
         with self._naming_the_file():
             self.format, tables, self.live = open_tables(path, choices, self.notes)
-            self._choices = _resolved(choices, tables)
+            self._choices = resolved(choices, tables)
             self._parts = [(table, lay_out(table, self._choices)) for table in tables]
             self._note_columns()
         self._parts = [part for part in self._parts if part[1].signals or part[0].open_ended]
@@ -112,7 +104,11 @@ class Recording:
             for name, role in layout.roles.items():
                 if role not in SIGNALS and not table.settled:
                     used = layout.clock is not None and name in layout.clock.kinds
-                    self.notes.add(name, "gives the frames' times" if used else role.value, None)
+                    unsent = role in (Role.EVENT, Role.LABEL) and not (layout.signals or table.open_ended)
+                    reason = "events or labels, in a stream with no channel" if unsent else role.value
+                    self.notes.add(name, "gives the frames' times" if used else reason, None)
+            if layout.clock and layout.clock.doubt:
+                self.notes.add("the date", layout.clock.doubt, None)
         if not any(layout.signals or (table.open_ended and self.live) for table, layout in self._parts):
             found = "; ".join(str(note) for note in self.ignored[:8] if note.count is None)
             raise InputError(
@@ -275,33 +271,3 @@ def _in_order(batch: Batch, table: Table, layout: Layout) -> Batch:
     if not _newest_first(table, layout):
         return batch
     return replace(batch, columns={name: column[::-1] for name, column in batch.columns.items()})
-
-
-def _resolved(choices: Choices, tables: list[Table]) -> Choices:
-    """Split lists with commas, unless a column has that very name, and refuse what matches nothing."""
-    if any(table.settled for table in tables):
-        return Choices(rate=choices.rate, time=None if choices.time != [] else [])
-    names = [list(table.sample.columns) for table in tables]
-
-    def resolve(option: str, patterns: Sequence[str] | None) -> list[str] | None:
-        if patterns is None:
-            return None
-        parts = [
-            part.strip()
-            for pattern in patterns
-            for part in ([pattern] if any(pattern in known for known in names) else pattern.split(","))
-        ]
-        awaited = option == "columns" and any(table.open_ended and not table.complete for table in tables)
-        for part in parts:
-            if not awaited and not any(matching(part, known) for known in names):
-                every = [name for known in names for name in known]
-                listed = ", ".join(every[:24]) + ", ..." * (len(every) > 24)
-                raise InputError(f"{option} names {part!r}, but the columns are {listed}")
-        return parts
-
-    return replace(
-        choices,
-        columns=resolve("columns", choices.columns),
-        time=resolve("time", choices.time),
-        key=resolve("key", choices.key),
-    )

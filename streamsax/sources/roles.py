@@ -46,23 +46,26 @@ _PARTS = {
 RULES = [
     (Role.PRIVATE, r"(subject|subj|patient|participant|person|user)( ?(id|name|no|number|code|identifier))?"),
     (Role.PRIVATE, r"(first|last|full|sur) ?name|.*birth.*|dob|sex|gender|age|mrn"),
-    (Role.BOOKKEEPING, r"event (date|duration)|marker ?type|year|month|day|hour|minute|weekday|time ?zone|tz"),
+    (Role.BOOKKEEPING, r"event (date|duration)|marker ?type"),
+    (Role.BOOKKEEPING, r"year|month|day|hour|minute|weekday|time ?zone|tz"),
     (Role.TIME, r".*time ?stamp.*|(CLOCK ?)*(times?|date|date ?time|ts)( (UNIT|CLOCK|\d+ ?hz))*"),
-    (Role.TIME, r"(t |elapsed |epoch |unix )?UNIT|t|unix|elapsed|zeit|datum|last (changed|updated|seen)( ts)?"),
-    (Role.COUNTER, r"(eeg |sample |frame |packet |package )?counter|seq(uence)?( (no|num|number|id))?|f ?cnt"),
+    (Role.TIME, r"(t |elapsed |epoch |unix )?UNIT|t|unix|epoch|elapsed|zeit|datum"),
+    (Role.TIME, r"last (changed|updated|seen)( ts)?"),
+    (Role.COUNTER, r"(eeg |sample |frame |packet |package )?counter|f ?cnt"),
+    (Role.COUNTER, r"seq(uence)?( (no|num|number|id))?"),
     (Role.COUNTER, r"(sample|frame|packet|package|pkt) ?(index|idx|num|number|no|nr|id|count)( channel)?"),
-    (Role.ROW, r"unnamed \d+|index|idx|(row|record|entry)( ?(id|no|num|number|index))?"),
-    (Role.QUALITY, r"(eeg )?(raw ?)?(cq|eq|hsi)( .*)?|.*(contact|signal) ?quality.*|quality|impedance.*|.* cq"),
+    (Role.ROW, r"index|idx|(row|record|entry)( ?(id|no|num|number|index))?"),
+    (Role.QUALITY, r"(eeg )?(raw ?)?(cq|eq|hsi)( .*)?|.* cq|.*(contact|signal) ?quality.*|quality"),
     (Role.QUALITY, r"(eeg |mot )?interpolated.*|head ?band ?on|is good.*|validation( indicator)?"),
-    (Role.QUALITY, r"poor ?signal.*|(eeg )?raw ?(signal ?)?quality"),
+    (Role.QUALITY, r"impedance.*|poor ?signal.*|(eeg )?raw ?(signal ?)?quality"),
     (Role.HEALTH, r"(.* )?batt(ery)?( ?(ok|low|level|percent|pct|state|status|m ?v))?"),
     (Role.HEALTH, r"(.* )?(rssi|snr|lqi|link ?quality|uptime( sec)?|heap|fw ?buffer ?size|fw ?clock ?time)"),
     (Role.HEALTH, r"wifi .*|update .*|mqtt count"),
-    (Role.BOOKKEEPING, r"(not used|other|reserved|unused)( \d+)?|mot counter.*|table|epoch|version|crc|mic"),
+    (Role.BOOKKEEPING, r"(not used|other|reserved|unused)( \d+)?|mot counter.*|table|version|crc|sync"),
     (Role.BOOKKEEPING, r"checksum|protocol|qos|retain|payloadlen|sampl(e|ing) (rate|frequency)|srate"),
     (Role.BOOKKEEPING, r"units?|unit of measurement|sub ?type|message type"),
     (Role.BOOKKEEPING, r"(message|msg|request|trace|transaction|correlation) ?id"),
-    (Role.EVENT, r"(eeg )?(event |hardware ?)?EVENT ?(channel|index|value ?(int)?|hardware|code|id|type|\d+)?"),
+    (Role.EVENT, r"(eeg |event |hardware ?)*EVENT ?(channel|index|value ?(int)?|hardware|code|id|type|\d+)?"),
     (Role.EVENT, r"sti ?\d+|status"),
     (Role.LABEL, r"(.* )?(labels?|class)|target|condition|(sleep )?stage|trial|task|activity|(is )?anomaly"),
     (Role.LABEL, r"change ?point|eye ?(detection|state)|eyes( (open|closed))?|state|fault|attack|session"),
@@ -87,7 +90,7 @@ VALUE = re.compile(r"value|val|state|reading|payload")
 
 # BrainFlow writes no header: a counter, the electrodes, other sensors, the time and, of late, a marker.
 # The electrodes of each board, by the position of its time column.
-BRAINFLOW_ELECTRODES = {6: 4, 13: 4, 22: 8, 30: 16}
+BRAINFLOW_ELECTRODES = {5: 4, 6: 4, 13: 4, 22: 8, 30: 16}
 
 
 def words(name: str) -> str:

@@ -113,9 +113,11 @@ def tidy(text: str, limit: int = MAX_LABEL) -> str:
 
 def column_names(given: Iterable[str | None]) -> list[str]:
     """Names that can serve as channels: a blank one becomes its position, and a repeated one gains it."""
+    texts = [tidy(text or "", MAX_CHANNEL_NAME - 16) for text in given]
+    blank = "Unnamed: " if any(texts) else ""
     names: dict[str, None] = {}
-    for position, text in enumerate(given):
-        name = tidy(text or "", MAX_CHANNEL_NAME - 16) or str(position)
+    for position, text in enumerate(texts):
+        name = text or f"{blank}{position}"
         while name in names:
             name += f".{position}"
         names[name] = None

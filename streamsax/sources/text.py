@@ -42,7 +42,7 @@ class Block:
 
 
 class Text:
-    """A file can be read any number of times. A pipe is read once, and gives empty blocks while it is idle."""
+    """A file can be read many times. A pipe is read once, and gives empty blocks while it is idle."""
 
     def __init__(self, path: Path | None, enough: Callable[[Block], bool]) -> None:
         """``enough`` says whether a pipe's first lines show its format."""
@@ -53,11 +53,8 @@ class Text:
         self.head = Block(b"", 1)
         for block in blocks:
             self.head = Block(self.head.data + block.data, 1, block.progress)
-            if (
-                not self.live
-                or len(self.head.data) > _MAX_PREAMBLE_BYTES
-                or (block.data and enough(self.head))
-            ):
+            long = len(self.head.data) > _MAX_PREAMBLE_BYTES
+            if block.data and (not self.live or long or enough(self.head)):
                 break
         self.complete = self.head.progress == 1
         if not self.head.data.strip():
@@ -101,7 +98,8 @@ def _arrivals(path: Path | None) -> Iterator[tuple[bytes, float]]:
     # The first rows decide the layout, so lines that come together are seen together.
     settling = 4
     while True:
-        chunks, size, wait = [], 0, IDLE_SECONDS
+        chunks: list[bytes] = []
+        size, wait = 0, IDLE_SECONDS
         with suppress(queue.Empty):
             while size < BATCH_BYTES:
                 if isinstance(chunk := arrived.get(timeout=wait), OSError):

@@ -14,7 +14,7 @@ def dropouts(times: Floats, before: float, rate: float | None) -> list[int]:
     """The frames that follow a silence too long to be jitter. An irregular stream has none."""
     if not rate:
         return []
-    return np.flatnonzero(np.diff(times, prepend=before) > DROPOUT_SECONDS + 2 / rate).tolist()  # type: ignore[no-any-return]
+    return np.flatnonzero(np.diff(times, prepend=before) > DROPOUT_SECONDS + 2 / rate).tolist()
 
 
 def nearest_frames(times: Floats, moments: Floats) -> Ints:

@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 
 from streamsax.core.arrays import Floats, Ints
+from streamsax.core.checks import LATEST_TIME
 from streamsax.core.errors import InputError
 from streamsax.sources.cells import Numerals, present
+from streamsax.sources.choices import Choices, matching
 from streamsax.sources.clock import rate_of
 from streamsax.sources.counters import RESET, Counter
 from streamsax.sources.keys import group
-from streamsax.sources.layout import SIGNALS, Choices, Layout, matching
+from streamsax.sources.layout import SIGNALS, Layout
 from streamsax.sources.pieces import Break, Description, Frames, Loss, Mark, Piece
 from streamsax.sources.roles import Role, role_of
 from streamsax.sources.table import Batch, Column, Notes, Table, tidy
@@ -97,7 +99,7 @@ class Splitter:
         if self._layout.clock is None:
             return batch.times if self._choices.time is None else None
         times = self._layout.clock.seconds(batch.columns, self._time)
-        known = np.isfinite(times)
+        known = np.abs(times) <= LATEST_TIME
         if not known.all():
             self._notes.add(
                 "rows with no readable time", "given the time of the row before", int(np.sum(~known))
@@ -149,6 +151,8 @@ class Splitter:
         rate = self._choices.rate or self._table.rate
         if rate is None and times is not None:
             rate = rate_of(np.unique(times) if self._layout.keys and len(times) < 32 else times)
+            if rate and len(times) < min(rate, 1000) and not self._table.complete:
+                rate = None  # A pipe's first few times, in milliseconds, cannot tell 250 from 256.
         tracks = self._tracks.setdefault(name, [])
         full_name = f"{name}/{channels[0]}".lstrip("/") if tracks else name
         tracks.append(Track(Description(full_name, tuple(channels), rate)))

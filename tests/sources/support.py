@@ -38,7 +38,7 @@ def reasons(recording):
 
 
 def by_stream(messages):
-    """Each stream's rows by seq, and its other events: what must not depend on how the frames were chunked."""
+    """Each stream's rows by seq, and its other events: what must not depend on the chunking."""
     streams = {}
     for message in messages:
         message = json.loads(message) if isinstance(message, str) else message

@@ -182,7 +182,8 @@ def test_a_silent_pipes_timed_segments_close_by_themselves():
 
 def test_a_terminal_gets_a_progress_bar(eeg):
     ours, theirs = pty.openpty()
-    slowed = "import sys, tqdm.std, itertools; tqdm.std.time = itertools.count(0, 2).__next__; from streamsax.cli import main; main()"
+    slowed = "import tqdm.std, itertools; tqdm.std.time = itertools.count(0, 2).__next__\n"
+    slowed += "from streamsax.cli import main; main()"
     subprocess.run(
         [COMMAND[0], "-c", slowed, "inspect", eeg],
         stderr=theirs,

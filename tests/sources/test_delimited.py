@@ -101,12 +101,20 @@ def test_small_files(tmp_path, content, channels, expected):
         ('a,b\n1,2\n3,4\n3,4\n5,"6\n7,8\n', "line 5 opens a quote"),
         ("a,b\n1,2\n3,4\n5,6\nb,a\n7,8\n", "line 5 starts a table with other columns"),
         ("a;b\n1,234;1\n987;2\n", "may have decimals or thousands: pass --decimal"),
-        ("time,a\n01/02/2024 10:00,1\n01/02/2024 11:00,2\n", "day or the month first: pass --dates"),
+        ("time,a\n01/02/2024 10:00,1\n01/03/2024 10:00,2\n", "day or the month first: pass --dates"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_cause(tmp_path, content, cause):
     with pytest.raises(StreamsaxError, match=cause):
         opened(tmp_path, content).array()
+
+
+def test_one_ambiguous_day_gives_times_from_its_midnight(tmp_path, monkeypatch):
+    monkeypatch.setattr(text, "BATCH_BYTES", 50)
+    rows = "01/02/2024 23:58,1\n01/02/2024 23:59,1\n02/02/2024 00:00,1\n01/03/2024 00:00,1\n"
+    recording = opened(tmp_path, "time,a\n" + rows)
+    assert recording.times().tolist() == [86280, 86340, 86400, 29 * 86400]
+    assert "--dates" in reasons(recording)["the date"].reason
 
 
 def test_ambiguities_are_settled_by_options(tmp_path):

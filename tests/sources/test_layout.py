@@ -26,7 +26,7 @@ def of_day(rate):
 # What stands above the rows, the columns, the separator, and then the channels and the rate.
 LAYOUTS = {
     "OpenBCI GUI 4": (
-        "%OpenBCI Raw EEG Data\n%Number of channels = 4\n%Sample Rate = 200.0 Hz\n%First Column = SampleIndex\n",
+        "%OpenBCI Raw EEG Data\n%Number of channels = 4\n%Sample Rate = 200.0 Hz\n",
         [K % 201, *noise(4), *noise(3), of_day(200), EPOCH * 1000 + 5 * K],
         ", ",
         list("1234"),
@@ -34,7 +34,8 @@ LAYOUTS = {
     ),
     "OpenBCI GUI 5": (
         "%OpenBCI Raw EEG Data\n%Sample Rate = 125 Hz\n"
-        "Sample Index, EXG Channel 0, EXG Channel 1, Accel Channel 0, Other, Other, Analog Channel 0, Timestamp\n",
+        "Sample Index, EXG Channel 0, EXG Channel 1, Accel Channel 0, Other, Other, "
+        "Analog Channel 0, Timestamp\n",
         [2 * K % 256, *noise(6), EPOCH + K / 125],
         ", ",
         ["EXG Channel 0", "EXG Channel 1"],
@@ -48,9 +49,18 @@ LAYOUTS = {
         125,
     ),
     "BrainFlow Ganglion": ("", [K // 2 % 100, *noise(12), EPOCH + K / 200, 0 * K], "\t", list("1234"), 200),
+    "BrainFlow through pandas": (
+        "," + ",".join(map(str, range(24))) + "\n",
+        [K, K % 256, *noise(21), EPOCH + K / 250, 0 * K],
+        ",",
+        list("12345678"),
+        250,
+    ),
+    "a dead electrode": ("Fz,Cz,\n", [*noise(1), [""] * N, [""] * N], ",", ["Fz", "Cz"], None),
+    "times spoilt by a spreadsheet": ("TimeStamp,Fz\n", [["31:28.0"] * N, *noise(1)], ",", ["Fz"], None),
     "Emotiv TestBench": (
         "title:a, recorded:01.02.13 10.00.00, sampling:128, subject:b, "
-        "labels:COUNTER INTERPOLATED AF3 F7 RAW_CQ GYROX GYROY MARKER TIME_STAMP_s CQ_AF3, chan:10, units:emotiv\n",
+        "labels:COUNTER INTERPOLATED AF3 F7 RAW_CQ GYROX GYROY MARKER TIME_STAMP_s CQ_AF3, chan:10\n",
         [K % 129, 0 * K, *noise(5), 0 * K, K // 128, 0 * K + 4],
         ", ",
         ["AF3", "F7"],
