@@ -19,6 +19,7 @@ import psutil
 from benchmarks.harness import Row
 from streamsax.client import publish
 from tests.page.browser import chromium
+from tests.page.looking import wait_until_drawn
 from tests.servers import Server
 
 CHANNELS, SYMBOLS_A_SECOND, SEGMENT, HELD = 64, 64, 8, 4096
@@ -57,10 +58,6 @@ def memory(tools):
         ("Resident size", "MB"): max(each.memory_info().rss for each in renderers) / 1e6,
         ("Document", "nodes"): tools.send("Memory.getDOMCounters")["nodes"],
     }
-
-
-def wait_until_drawn(page, seq):
-    page.locator(f'#raster[data-next="{seq}"]').wait_for()
 
 
 def follow(page, producer, seconds):

@@ -46,7 +46,7 @@ export async function* subscribe(url, options = {}) {
     const link = new Link(target, token, places.messages(), signal);
     const began = Date.now();
     try {
-      for (let text; (text = await link.receive()) !== undefined && !signal?.aborted; ) {
+      for (let text; (text = await link.receive()) !== undefined && !signal?.aborted;) {
         const message = JSON.parse(text);
         if (message.type === "error") {
           if (PASSING_ERRORS.includes(message.code)) continue;

@@ -2,7 +2,18 @@
 
 import { $ } from "./dom.js";
 import { hasLetters } from "./format.js";
-import { AXIS_HEIGHT, Axis, begin, box, drawAlarm, drawBreaks, drawTimes, outline, write } from "./paint.js";
+import {
+  AXIS_HEIGHT,
+  Axis,
+  begin,
+  box,
+  drawAlarm,
+  drawBreaks,
+  drawLabels,
+  drawTimes,
+  outline,
+  write,
+} from "./paint.js";
 import { MISSING } from "./recent.js";
 import { Scale } from "./scale.js";
 
@@ -33,12 +44,24 @@ export function drawCloseup(view) {
   const owner = JSON.stringify([recent.stream, recent.epoch, channel]);
   const y = (value) => tall * Math.min(Math.max(scale.depth(value), 0), 1);
 
-  if (scale.fit(owner, [...(segments.at(-1)?.cuts ?? [])], segments.map(({ mean }) => mean))) {
+  if (
+    scale.fit(
+      owner,
+      [...(segments.at(-1)?.cuts ?? [])],
+      segments.map(({ mean }) => mean),
+    )
+  ) {
     drawBands(pen, view, segments, axis, y);
     drawValues(pen, theme, y, tall);
   }
   const events = axis.events(recent);
-  drawBreaks(pen, theme, events, axis, 0, tall);
+  const labels = drawBreaks(pen, theme, events, axis, 0, tall);
+  drawLabels(
+    pen,
+    theme,
+    labels.map(([x, text]) => [x + 6, text]),
+    axis.right,
+  );
   drawSteps(pen, theme, segments, axis, y, tall);
   for (const { type, seq, channel: name } of events) {
     if (name === recent.channels[channel]) drawAlarm(pen, theme, type, axis.x(seq + 0.5), 10);
@@ -67,7 +90,14 @@ function drawBands(pen, { theme, palette }, segments, axis, y) {
     edges = [-Infinity, ...cuts, Infinity].map((value) => Math.round(y(value)));
     pen.globalAlpha = BAND_OPACITY;
     for (const band of palette.keys()) {
-      box(pen, bandFill(pen, palette, band, edges), left, edges[band + 1], width, edges[band] - edges[band + 1]);
+      box(
+        pen,
+        bandFill(pen, palette, band, edges),
+        left,
+        edges[band + 1],
+        width,
+        edges[band] - edges[band + 1],
+      );
     }
     pen.globalAlpha = 1;
     for (let cut = 1; cut < palette.length; cut++) {
@@ -87,7 +117,12 @@ function drawValues(pen, theme, y, tall) {
   Object.assign(pen, { fillStyle: theme.muted, textAlign: "right" });
   for (const value of scale.ticks(tall).filter((value) => y(value) > 5 && y(value) < tall - 3)) {
     const [plain, scientific] = [String(value), value.toExponential()];
-    pen.fillText(plain.length > Math.max(7, scientific.length) ? scientific : plain, LEFT - 8, y(value), LEFT - 8);
+    pen.fillText(
+      plain.length > Math.max(7, scientific.length) ? scientific : plain,
+      LEFT - 8,
+      y(value),
+      LEFT - 8,
+    );
     pen.fillRect(LEFT - 5, Math.round(y(value)), 4, 1);
   }
 }

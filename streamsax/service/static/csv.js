@@ -12,7 +12,9 @@ function textCell(text) {
 const numberCell = (value) => (Number.isFinite(value) ? value : "");
 
 function table(recent, first) {
-  const names = recent.channels.map((name) => (["seq", "time", "markers"].includes(name) ? `${name}_` : name));
+  const names = recent.channels.map((name) =>
+    ["seq", "time", "markers"].includes(name) ? `${name}_` : name,
+  );
   const header = ["seq", "time", ...names, "markers", ...names.map((name) => `${name} mean`)];
   const lines = [header.map(textCell)];
   const markers = recent.events.filter(({ type, seq }) => type === "marker" && seq >= first);

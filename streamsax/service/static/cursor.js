@@ -64,7 +64,8 @@ export class Cursor {
     if (across && !viewer.isPaused) viewer.pause(true);
     const { view } = viewer;
     const { first, next, channels } = view.recent;
-    if (across) view.focus = Math.min(Math.max((view.focus ?? next) + across, first, next - view.span), next - 1);
+    if (across)
+      view.focus = Math.min(Math.max((view.focus ?? next) + across, first, next - view.span), next - 1);
     [this.#pointer, this.#isByKeys] = [null, true];
     viewer.select(Math.min(Math.max(view.channel + down, 0), channels.length - 1));
     setText($("spoken"), describe(view, this.place() ?? { seq: next - 1, channel: view.channel, reach: 0 }));
@@ -86,7 +87,8 @@ export class Cursor {
     const { left, top } = $("raster").getBoundingClientRect();
     const x = this.#pointer?.clientX ?? left + drawn.raster.axis.x(view.cursor.seq);
     const y = this.#pointer?.clientY ?? top + drawn.raster.y(view.cursor.channel + 0.5);
-    const beside = (at, size, room) => (at + size + 2 * MARGIN < room ? at + MARGIN : Math.max(0, at - MARGIN - size));
+    const beside = (at, size, room) =>
+      at + size + 2 * MARGIN < room ? at + MARGIN : Math.max(0, at - MARGIN - size);
     tip.style.left = `${beside(x, tip.offsetWidth, innerWidth)}px`;
     tip.style.top = `${beside(y, tip.offsetHeight, innerHeight)}px`;
   }
@@ -95,7 +97,9 @@ export class Cursor {
 function describe({ recent, palette }, { seq, channel, reach }) {
   const [name, cell, time] = [recent.channels[channel], recent.cell(seq, channel), recent.time(seq)];
   const symbol = recent.symbols[cell];
-  const lines = [`${name}: ${cell < 0 ? "no symbol" : symbol === MISSING ? "missing" : palette[symbol].label}`];
+  const lines = [
+    `${name}: ${cell < 0 ? "no symbol" : symbol === MISSING ? "missing" : palette[symbol].label}`,
+  ];
   if (Number.isFinite(recent.means[cell])) lines.push(`mean ${rounded(recent.means[cell], 7)}`);
   if (!Number.isNaN(time)) lines.push(clock(time, recent.period < 1 ? 0 : 1, true));
   lines.push(`segment ${seq}`);

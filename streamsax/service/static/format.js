@@ -3,7 +3,13 @@
 const LETTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
 // Smaller times count from a recording's start, not from 1970.
 const EARLIEST_DATE = 1e8;
-const UNITS = [["d", 86400], ["h", 3600], ["min", 60], ["s", 1], ["ms", 1e-3]];
+const UNITS = [
+  ["d", 86400],
+  ["h", 3600],
+  ["min", 60],
+  ["s", 1],
+  ["ms", 1e-3],
+];
 
 export const hasLetters = (alphabet) => alphabet <= LETTERS.length;
 

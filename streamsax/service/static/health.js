@@ -30,7 +30,9 @@ export function faultsOf(recent) {
     return "";
   });
   const usual = median([...steps.values()]);
-  const alike = [...steps.values()].filter((step) => step < usual * ALIKE.ratio && step > usual / ALIKE.ratio);
+  const alike = [...steps.values()].filter(
+    (step) => step < usual * ALIKE.ratio && step > usual / ALIKE.ratio,
+  );
   const isFast = recent.period > 0 && recent.period <= ALIKE.longestPeriod;
   if (isFast && steps.size >= ALIKE.channels && alike.length >= ALIKE.share * steps.size) {
     for (const [channel, step] of steps) if (step > NOISY * usual) faults[channel] = "noisy";
@@ -41,10 +43,15 @@ export function faultsOf(recent) {
 export function showHealth(recent, faults, select) {
   const bad = [...faults.keys()].filter((channel) => faults[channel]);
   const [named, rest] = $("health").children;
-  fill(named, bad.slice(0, MOST_NAMED), () => element("button"), (button, channel) => {
-    setText(button, `${recent.channels[channel]} ${faults[channel]}`);
-    button.onclick = () => select(channel);
-  });
+  fill(
+    named,
+    bad.slice(0, MOST_NAMED),
+    () => element("button"),
+    (button, channel) => {
+      setText(button, `${recent.channels[channel]} ${faults[channel]}`);
+      button.onclick = () => select(channel);
+    },
+  );
   const more = bad.length > MOST_NAMED ? `and ${count(bad.length - MOST_NAMED, "more", "more")}` : "";
   setText(rest, bad.length || recent.next === recent.first ? more : "none flat or missing");
 }

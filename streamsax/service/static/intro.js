@@ -34,19 +34,25 @@ export function introduce(description, { recent, palette, span }) {
   $("facts").textContent = [
     count(channels.length, "channel"),
     !isTimed && rate(description),
-    `a symbol every ${period ? duration(period) : segment}`,
+    `a symbol every ${period ? duration(period) : segment.replace(/^1 /, "")}`,
     `alphabet of ${alphabet}`,
-  ].filter(Boolean).join(" · ");
+  ]
+    .filter(Boolean)
+    .join(" · ");
   $("first-step").textContent = `Take the mean of ${segment}`;
 
   const [low, high] = [palette[0].label, palette.at(-1).label];
   $("pattern").disabled = $("word-hint").hidden = !hasLetters(alphabet);
-  $("pattern").placeholder = hasLetters(alphabet) ? `try ${high.repeat(4)} or ${low}.?${high}` : "needs letters";
+  $("pattern").placeholder = hasLetters(alphabet)
+    ? `try ${high.repeat(4)} or ${low}.?${high}`
+    : "needs letters";
 
   const option = (text, value = text) => element("option", { value }, text);
   $("channel").replaceChildren(...channels.map((name) => option(name)));
   const banks = [...channels.keys()].filter((channel) => channel % BANK === 0);
-  $("bank").replaceChildren(...banks.map((at) => option(`${at + 1}–${Math.min(at + BANK, channels.length)}`)));
+  $("bank").replaceChildren(
+    ...banks.map((at) => option(`${at + 1}–${Math.min(at + BANK, channels.length)}`)),
+  );
   $("bank").hidden = banks.length === 1;
   const lengthOf = (segments) => (period ? duration(segments * period) : count(segments, "segment"));
   $("span").replaceChildren(...spansOf(recent).map((segments) => option(lengthOf(segments), segments)));

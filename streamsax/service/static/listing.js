@@ -53,7 +53,8 @@ function render({ streams: listed, total, time }, search) {
   $("none").hidden = Boolean(total || search);
   $("found").hidden = !total;
   $("more").hidden = !isCut;
-  const makeRow = () => element("tr", {}, element("td", {}, element("a")), ...[1, 2, 3].map(() => element("td")));
+  const makeRow = () =>
+    element("tr", {}, element("td", {}, element("a")), ...[1, 2, 3].map(() => element("td")));
   fill($("streams"), listed, makeRow, ({ cells: [name, channels, speed, activity] }, stream) => {
     const idle = stream.active === null ? Infinity : time - stream.active;
     const isActive = idle < ACTIVE_SECONDS;

@@ -5,12 +5,19 @@ import { clock, spell } from "./format.js";
 
 // Stops along viridis (van der Walt and Smith, CC0), whose lightness alone tells low from high.
 const VIRIDIS = [
-  [72, 26, 108], [65, 68, 135], [49, 104, 142], [35, 136, 142],
-  [34, 168, 132], [84, 197, 104], [165, 219, 54], [253, 231, 37],
+  [72, 26, 108],
+  [65, 68, 135],
+  [49, 104, 142],
+  [35, 136, 142],
+  [34, 168, 132],
+  [84, 197, 104],
+  [165, 219, 54],
+  [253, 231, 37],
 ];
 const THEME_COLOURS = ["page", "surface", "line", "ink", "muted", "alarm", "alarm-tint", "gap"];
 const TICK_PIXELS = 120;
 export const AXIS_HEIGHT = 20;
+export const LABEL_HEIGHT = 22;
 
 /** For each symbol, its `label`, its colour as `rgb` and as `css`, and an `ink` to write on it with. */
 export function paletteOf(alphabet) {
@@ -42,7 +49,8 @@ export function readTheme() {
 export function begin(canvas, theme) {
   const { clientWidth: width, clientHeight: height } = canvas;
   const [across, down] = [width, height].map((size) => Math.round(size * devicePixelRatio));
-  if (canvas.width !== across || canvas.height !== down) Object.assign(canvas, { width: across, height: down });
+  if (canvas.width !== across || canvas.height !== down)
+    Object.assign(canvas, { width: across, height: down });
   const pen = canvas.getContext("2d");
   pen.setTransform(across / width, 0, 0, down / height, 0, 0);
   Object.assign(pen, { font: theme.font, textBaseline: "middle", lineJoin: "round" });
@@ -62,7 +70,10 @@ export function write(pen, text, colour, x, y, align = "left") {
 
 /** A frame that shows on any colour. */
 export function outline(pen, theme, left, top, width, height) {
-  for (const [strokeStyle, lineWidth] of [[theme.surface, 4], [theme.ink, 2]]) {
+  for (const [strokeStyle, lineWidth] of [
+    [theme.surface, 4],
+    [theme.ink, 2],
+  ]) {
     Object.assign(pen, { strokeStyle, lineWidth });
     pen.strokeRect(left, top, width, height);
   }
@@ -119,7 +130,14 @@ export function drawBreaks(pen, theme, events, axis, top, height) {
   for (const { type, seq, next, reason, label } of events) {
     const x = axis.x(seq);
     if (type === "gap") {
-      box(pen, theme.gap, x - (next === seq ? 2 : 0), top, Math.max(axis.x(next) - x, 4 * (next === seq)), height);
+      box(
+        pen,
+        theme.gap,
+        x - (next === seq ? 2 : 0),
+        top,
+        Math.max(axis.x(next) - x, 4 * (next === seq)),
+        height,
+      );
       labels.push([x, `gap: ${reason}`]);
     } else if (type === "marker") {
       box(pen, theme.surface, x - 2, top, 4, height);
@@ -130,15 +148,40 @@ export function drawBreaks(pen, theme, events, axis, top, height) {
   return labels;
 }
 
+/** Each label has the room up to the next. Hovering tells what is cut off. */
+export function drawLabels(pen, theme, labels, right) {
+  labels.sort(([one], [other]) => one - other);
+  labels.forEach(([x, text], index) => {
+    const room = (labels[index + 1]?.[0] ?? right + 6) - x - 6;
+    if (room < 12) return;
+    pen.save();
+    pen.beginPath();
+    pen.rect(x, 0, room, LABEL_HEIGHT);
+    pen.clip();
+    write(pen, text, theme.ink, x, LABEL_HEIGHT / 2);
+    pen.restore();
+  });
+}
+
 /** The ring of an anomaly, or the triangle of a drift. */
 export function drawAlarm(pen, theme, type, x, y) {
   pen.beginPath();
   if (type === "anomaly") pen.arc(x, y, 5, 0, 2 * Math.PI);
-  else for (const [dx, dy] of [[0, -5], [5, 4], [-5, 4]]) pen.lineTo(x + dx, y + dy);
+  else
+    for (const [dx, dy] of [
+      [0, -5],
+      [5, 4],
+      [-5, 4],
+    ])
+      pen.lineTo(x + dx, y + dy);
   pen.closePath();
   Object.assign(pen, { strokeStyle: theme.surface, lineWidth: 6 });
   pen.stroke();
-  Object.assign(pen, { fillStyle: type === "anomaly" ? theme.surface : theme.alarm, strokeStyle: theme.alarm, lineWidth: 2.5 });
+  Object.assign(pen, {
+    fillStyle: type === "anomaly" ? theme.surface : theme.alarm,
+    strokeStyle: theme.alarm,
+    lineWidth: 2.5,
+  });
   pen.fill();
   pen.stroke();
 }

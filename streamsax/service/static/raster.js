@@ -1,12 +1,22 @@
 // All channels against time, a cell a symbol.
 
 import { $, element, fill, setText } from "./dom.js";
-import { AXIS_HEIGHT, Axis, begin, box, drawAlarm, drawBreaks, drawTimes, outline, write } from "./paint.js";
+import {
+  AXIS_HEIGHT,
+  Axis,
+  LABEL_HEIGHT as TOP,
+  begin,
+  box,
+  drawAlarm,
+  drawBreaks,
+  drawLabels,
+  drawTimes,
+  outline,
+} from "./paint.js";
 import { MISSING } from "./recent.js";
 
 /** Channels shown at a time. */
 export const BANK = 128;
-const TOP = 22;
 const ROW = { least: 11, most: 40 };
 // What the page needs above and below the rows, apart from the close-up.
 const OTHER_HEIGHT = 320;
@@ -34,13 +44,18 @@ export function layOutRaster(view, faults, select) {
   $("raster").style.height = `${TOP + row * bank.length + AXIS_HEIGHT}px`;
   $("labels").style.setProperty("--row", `${row}px`);
   $("labels").style.setProperty("--top", `${TOP}px`);
-  fill($("labels"), bank, () => element("button", { tabIndex: -1 }), (button, channel) => {
-    setText(button, view.recent.channels[channel]);
-    button.title = `${view.recent.channels[channel]} ${faults[channel]}`.trim();
-    button.classList.toggle("bad", Boolean(faults[channel]));
-    button.setAttribute("aria-pressed", channel === view.channel);
-    button.onclick = () => select(channel);
-  });
+  fill(
+    $("labels"),
+    bank,
+    () => element("button", { tabIndex: -1 }),
+    (button, channel) => {
+      setText(button, view.recent.channels[channel]);
+      button.title = `${view.recent.channels[channel]} ${faults[channel]}`.trim();
+      button.classList.toggle("bad", Boolean(faults[channel]));
+      button.setAttribute("aria-pressed", channel === view.channel);
+      button.onclick = () => select(channel);
+    },
+  );
 }
 
 /** `closeup` is the axis of the close-up, which is framed here. Returns where things were drawn. */
@@ -134,19 +149,4 @@ function drawFaults(pen, { recent, theme }, axis, channel, top, height) {
     box(pen, theme["alarm-tint"], left, top, width, height);
     box(pen, theme.alarm, left, top + height / 2 - 1, width, 2);
   }
-}
-
-/** Each label has the room up to the next. Hovering tells what is cut off. */
-function drawLabels(pen, theme, labels, width) {
-  labels.sort(([one], [other]) => one - other);
-  labels.forEach(([x, text], index) => {
-    const room = (labels[index + 1]?.[0] ?? width + 6) - x - 6;
-    if (room < 12) return;
-    pen.save();
-    pen.beginPath();
-    pen.rect(x, 0, room, TOP);
-    pen.clip();
-    write(pen, text, theme.ink, x, TOP - 11);
-    pen.restore();
-  });
 }

@@ -35,7 +35,7 @@ export class Recent {
 
   /** A copy that no later message changes. */
   copy() {
-    return Object.setPrototypeOf(structuredClone(this), Recent.prototype);
+    return Object.assign(new Recent(this), structuredClone(this));
   }
 
   /** A segment's place in the rings, or -1 if it is not held. */
@@ -56,7 +56,9 @@ export class Recent {
   /** The cuts that judged a segment, if they are known. */
   cutsAt(seq, channel) {
     const count = this.alphabet - 1;
-    return this.cuts.findLast((cuts) => cuts.seq <= seq)?.values.subarray(channel * count, (channel + 1) * count);
+    return this.cuts
+      .findLast((cuts) => cuts.seq <= seq)
+      ?.values.subarray(channel * count, (channel + 1) * count);
   }
 
   /** A channel's matches that lie at least partly from `first` up to `next`. */
@@ -115,6 +117,7 @@ export class Recent {
   #reach(next) {
     this.next = Math.max(this.next, next);
     this.first = Math.max(this.first, this.next - this.capacity);
-    while (this.events.length && (this.events[0].next ?? this.events[0].seq) < this.first) this.events.shift();
+    while (this.events.length && (this.events[0].next ?? this.events[0].seq) < this.first)
+      this.events.shift();
   }
 }

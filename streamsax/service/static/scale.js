@@ -43,7 +43,9 @@ export class Scale {
     const stride = Math.max(1, Math.ceil((2 * (high - low) * TICK_PIXELS) / pixels) / 2);
     const ticks = [];
     for (let height = Math.ceil(low / stride) * stride; height < high; height += stride) {
-      const grain = 10 ** Math.floor(Math.log10(0.6 * unit * Math.cosh(height)));
+      const coarsest = 0.6 * unit * Math.cosh(height);
+      const power = 10 ** Math.floor(Math.log10(coarsest));
+      const grain = coarsest < 5 * power ? power : 5 * power;
       ticks.push(Number((Math.round((middle + unit * Math.sinh(height)) / grain) * grain).toPrecision(13)));
     }
     return ticks;
@@ -57,6 +59,7 @@ function shapeFor(cuts, means) {
   const middle = least / 2 + most / 2;
   const unit = most / 4 - least / 4 || Math.abs(middle) / 1000 || 1;
   const heights = means.map((mean) => Math.asinh((mean - middle) / unit));
-  const reach = (sign) => Math.min(Math.max(LEAST_REACH, ...heights.map((each) => sign * each + HEADROOM)), MOST_REACH);
+  const reach = (sign) =>
+    Math.min(Math.max(LEAST_REACH, ...heights.map((each) => sign * each + HEADROOM)), MOST_REACH);
   return { middle, unit, low: -reach(-1), high: reach(1) };
 }

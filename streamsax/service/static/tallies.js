@@ -20,7 +20,8 @@ function tally(recent, channel) {
     uses[symbol]++;
     const before = word;
     word = (word * 256 + symbol) % 256 ** WORD_LENGTH;
-    if (run === WORD_LENGTH || (run > WORD_LENGTH && word !== before)) words.set(word, (words.get(word) ?? 0) + 1);
+    if (run === WORD_LENGTH || (run > WORD_LENGTH && word !== before))
+      words.set(word, (words.get(word) ?? 0) + 1);
   }
   return { uses, words: [...words].sort((one, other) => other[1] - one[1]).slice(0, WORDS_SHOWN) };
 }
@@ -39,16 +40,25 @@ export function showTallies({ recent, channel, palette, pattern }, setPattern) {
   });
 
   // A word must not be swapped for another under a pointer that is about to pick it.
-  const isHeld = matchMedia("(hover: hover)").matches && $("words").matches(":hover");
-  if (!isHeld) fill($("words"), words, () => element("button"), (button, [word, times]) => {
-    const symbols = Array.from({ length: WORD_LENGTH }, (_, at) => palette[(word >>> (8 * at)) & 255]).reverse();
-    const spelled = symbols.map(({ label }) => label).join(hasLetters(recent.alphabet) ? "" : " ");
-    const label = `${spelled}, ${count(times, "time")}`;
-    button.disabled = !hasLetters(recent.alphabet);
-    if (button.ariaLabel === label) return;
-    Object.assign(button, { value: spelled, ariaLabel: label });
-    button.replaceChildren(...symbols.map(tile), element("small", {}, String(times)));
-  });
+  const isHeld = matchMedia("(hover: hover)").matches && $("words").querySelector(":hover");
+  if (!isHeld)
+    fill(
+      $("words"),
+      words,
+      () => element("button"),
+      (button, [word, times]) => {
+        const symbols = Array.from(
+          { length: WORD_LENGTH },
+          (_, at) => palette[(word >>> (8 * at)) & 255],
+        ).reverse();
+        const spelled = symbols.map(({ label }) => label).join(hasLetters(recent.alphabet) ? "" : " ");
+        const label = `${spelled}, ${count(times, "time")}`;
+        button.disabled = !hasLetters(recent.alphabet);
+        if (button.ariaLabel === label) return;
+        Object.assign(button, { value: spelled, ariaLabel: label });
+        button.replaceChildren(...symbols.map(tile), element("small", {}, String(times)));
+      },
+    );
   for (const button of $("words").children) {
     button.setAttribute("aria-pressed", button.value === pattern);
     button.onclick = () => setPattern(button.value === pattern ? "" : button.value);

@@ -17,6 +17,8 @@ import { showTallies } from "./tallies.js";
 const FRAME_MS = 30;
 const PANEL_MS = 500;
 const TYPING_MS = 200;
+// Segments back from the newest. The close-up can show more of them than the raster.
+const LEAST_SEARCHED = 256;
 const IDLE_SECONDS = 5;
 const WAITING = "Waiting for this stream. It appears here once something is published to it.";
 
@@ -54,7 +56,8 @@ class Viewer {
     [this.#name, this.#access] = [name, access];
     const { signal } = access;
     this.#cursor = new Cursor(this, signal);
-    const on = (target, type, handle) => target.addEventListener(type, () => this.view && handle(), { signal });
+    const on = (target, type, handle) =>
+      target.addEventListener(type, () => this.view && handle(), { signal });
     let typing;
     on($("pattern"), "input", () => {
       clearTimeout(typing);
@@ -67,6 +70,7 @@ class Viewer {
     on($("span"), "change", () => {
       changeAddress({ span: $("span").value });
       this.#change({ span: Number($("span").value), focus: null });
+      this.#setPattern($("pattern").value);
     });
     on(window, "themechange", () => this.#change({ theme: readTheme() }));
     on(window, "resize", () => this.#change({}));
@@ -105,7 +109,16 @@ class Viewer {
     const address = readAddress();
     const channel = recent.indexOf.get(address.channel) ?? 0;
     const [palette, span] = [paletteOf(recent.alphabet), spanFor(recent, Number(address.span))];
-    this.view = { recent, channel, span, palette, theme: readTheme(), pattern: "", focus: null, cursor: null };
+    this.view = {
+      recent,
+      channel,
+      span,
+      palette,
+      theme: readTheme(),
+      pattern: "",
+      focus: null,
+      cursor: null,
+    };
     this.drawn = null;
     introduce(description, this.view);
     this.#setPattern(address.match ?? "");
@@ -138,7 +151,9 @@ class Viewer {
     for (const recent of [this.#live, this.view.recent]) recent.forgetMatches();
     this.#change({ pattern });
     if (!pattern) return;
-    const { first: start, epoch } = this.view.recent;
+    const { epoch, next } = this.view.recent;
+    const searched = Math.max(this.view.span, LEAST_SEARCHED);
+    const start = this.isPaused ? Math.max(0, next - searched) : -searched;
     const options = { token: this.#access.token, signal, start, epoch, match: pattern, timeout: Infinity };
     try {
       for await (const message of subscribe(subscriptionTo(this.#name), options)) {
@@ -152,6 +167,7 @@ class Viewer {
       }
     } catch (error) {
       if (signal.aborted) return;
+      if (!(error instanceof StreamsaxError)) throw error;
       setText($("pattern-error"), error.message.replace(/^match\b/, "This").replace(/: in a URL.*/, ""));
       this.#change({ pattern: "" });
     }
@@ -182,9 +198,11 @@ class Viewer {
   }
 
   #showStatus() {
-    const isActive = Date.now() - this.#activeAt < 1000 * Math.max(IDLE_SECONDS, 3 * (this.#live?.period ?? 0));
+    const isActive =
+      Date.now() - this.#activeAt < 1000 * Math.max(IDLE_SECONDS, 3 * (this.#live?.period ?? 0));
     if (this.#connection === "disconnected") showStatus("Disconnected");
-    else if (this.#connection === "connected") showStatus(this.isPaused ? "Paused" : isActive ? "Live" : "Idle");
+    else if (this.#connection === "connected")
+      showStatus(this.isPaused ? "Paused" : isActive ? "Live" : "Idle");
   }
 
   /** What is read, not watched, changes at a slower pace than the charts. */
@@ -196,7 +214,9 @@ class Viewer {
     layOutRaster(view, faults, select);
     showHealth(recent, faults, select);
     showTallies(view, (word) => this.#setPattern(word));
-    const matches = bankOf(view).flatMap((channel) => recent.matchesIn(channel, recent.next - span, recent.next));
+    const matches = bankOf(view).flatMap((channel) =>
+      recent.matchesIn(channel, recent.next - span, recent.next),
+    );
     setText($("matches"), view.pattern ? count(matches.length, "match", "matches") : "");
     this.#arePanelsStale = false;
   }
