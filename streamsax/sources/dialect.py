@@ -10,6 +10,7 @@ from functools import lru_cache
 from streamsax.core.errors import InputError
 from streamsax.sources import dates
 from streamsax.sources.cells import NULLS, Numerals, numerals_of
+from streamsax.sources.roles import Role, role_of
 from streamsax.sources.table import column_names
 
 COMMENTS = ("#", "%", "//")
@@ -174,12 +175,16 @@ def _sniff_with(separator: str, lines: list[str], decimal: str | None) -> Dialec
         preamble = lines[:skip]
         header = _header_in(preamble, separator, shape.width)
     body = [row for end, row in numbered if end > skip]
-    if len(header) == shape.width - 1 > 0 and all(
-        row[0] == str(at + 1) and row[-1] for at, row in enumerate(body[:5])
-    ):
+    if len(header) == shape.width - 1 > 0 and _has_row_names(body[:5]):
         header = ["", *header]  # R leaves its row names without a heading.
     names = column_names(header or [""] * shape.width)
     return Dialect(separator, names, skip, numerals_of(body, separator, decimal), header, preamble)
+
+
+def _has_row_names(rows: list[Row]) -> bool:
+    if not all(row[0].isdecimal() and len(row[0]) < 10 and row[-1] for row in rows):
+        return False
+    return all(int(row[0]) == int(rows[0][0]) + at for at, row in enumerate(rows))
 
 
 def _heading(rows: list[Row], first: int, shape: _Shape) -> int | None:
@@ -195,6 +200,10 @@ def _heading(rows: list[Row], first: int, shape: _Shape) -> int | None:
         ]
         return numbered[0] if numbered else None
     last = above[-1]
+    # Data loggers follow the names with rows of units and of methods.
+    alike = [at for at in above if at > last - 3 and len(rows[at]) == len(rows[last]) and all(rows[at])]
+    if timed := [at for at in alike if len(rows[at][0]) > 3 and role_of(rows[at][0]) is Role.TIME]:
+        last = timed[0] if len(timed) == 1 and not all(rows[last]) else last
     units = all(map(_UNITS.fullmatch, rows[last]))
     return (
         last - 1

@@ -32,7 +32,7 @@ def find_keys(roles: dict[str, Role], table: Table, times: Floats | None) -> lis
     others += [name for name, role in roles.items() if role is Role.LABEL and sample[name].dtype == object]
     distinct = {name: len(group([sample[name]], rows)[0]) for name in others}
     if "_field" in sample:  # InfluxDB: every other text column is a tag.
-        keys += [name for name in others if not name.startswith("_")]
+        keys += [name for name in others if not name.startswith("_") and name != "result"]
     else:
         early = rows < _FEW_ROWS and not table.complete
         repeating = [name for name in others if distinct[name] <= 0.9 * rows or early]

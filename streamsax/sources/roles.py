@@ -58,15 +58,15 @@ RULES = [
     (Role.QUALITY, r"(eeg )?(raw ?)?(cq|eq|hsi)( .*)?|.* cq|.*(contact|signal) ?quality.*|quality"),
     (Role.QUALITY, r"(eeg |mot )?interpolated.*|head ?band ?on|is good.*|validation( indicator)?"),
     (Role.QUALITY, r"impedance.*|poor ?signal.*|(eeg )?raw ?(signal ?)?quality"),
-    (Role.HEALTH, r"(.* )?batt(ery)?( ?(ok|low|level|percent|pct|state|status|m ?v))?"),
+    (Role.HEALTH, r"(.* )?batt(ery)?( ?(ok|low|level|percent|pct|state|status|m ?v|\d))?"),
     (Role.HEALTH, r"(.* )?(rssi|snr|lqi|link ?quality|uptime( sec)?|heap|fw ?buffer ?size|fw ?clock ?time)"),
     (Role.HEALTH, r"wifi .*|update .*|mqtt count"),
     (Role.BOOKKEEPING, r"(not used|other|reserved|unused)( \d+)?|mot counter.*|table|version|crc|sync"),
     (Role.BOOKKEEPING, r"checksum|protocol|qos|retain|payloadlen|sampl(e|ing) (rate|frequency)|srate"),
-    (Role.BOOKKEEPING, r"units?|unit of measurement|sub ?type|message type"),
+    (Role.BOOKKEEPING, r"units?|unit of measurement|sub ?type|message type|f ?port"),
     (Role.BOOKKEEPING, r"(message|msg|request|trace|transaction|correlation) ?id"),
     (Role.EVENT, r"(eeg |event |hardware ?)*EVENT ?(channel|index|value ?(int)?|hardware|code|id|type|\d+)?"),
-    (Role.EVENT, r"sti ?\d+|status"),
+    (Role.EVENT, r"sti ?\d+|status|blink|jaw ?clench"),
     (Role.LABEL, r"(.* )?(labels?|class)|target|condition|(sleep )?stage|trial|task|activity|(is )?anomaly"),
     (Role.LABEL, r"change ?point|eye ?(detection|state)|eyes( (open|closed))?|state|fault|attack|session"),
     (Role.KEY, r"THING( ?(id|name|no|number|eui))?|topic|measurement|field|metric|variable|parameter|model"),
@@ -110,5 +110,13 @@ def role_of(name: str) -> Role:
     >>> role_of("Sample Index").name, role_of("EEG.AF3").name, role_of("Accelerometer1RMS").name
     ('COUNTER', 'BIOSIGNAL', 'SIGNAL')
     """
-    spelled = words(name[:128])
+    role = _by_rules(name[-128:])
+    if role is Role.SIGNAL and "." in name:  # A nested field, such as uplink.f_cnt
+        inner = _by_rules(name[-128:].rpartition(".")[2])
+        return inner if inner in (Role.COUNTER, Role.BOOKKEEPING) else role
+    return role
+
+
+def _by_rules(name: str) -> Role:
+    spelled = words(name)
     return next((role for role, pattern in _COMPILED if pattern.fullmatch(spelled)), Role.SIGNAL)

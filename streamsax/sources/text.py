@@ -60,7 +60,7 @@ class Text:
         if not self.head.data.strip():
             raise InputError("it is empty")
         if self.head.data.count(b"\0", 0, 4096) > 8:
-            raise InputError("it is not text, nor EDF, BDF, XDF or .npy. Export it as CSV or EDF")
+            raise InputError("it is not text, nor EDF, BDF, XDF or .npy. Save it as UTF-8 CSV")
 
     def blocks(self) -> Iterator[Block]:
         if self.live or self._path is None:
@@ -150,8 +150,10 @@ def _end_of_rows(chunk: bytes, rest: bytes) -> int:
 
 def _recoder(start: bytes) -> Callable[[bytes], bytes]:
     whole_characters = start[: 1 << 16].rstrip(bytes(range(0x80, 0x100)))
-    encodings = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
-    found = charset_normalizer.from_bytes(whole_characters, cp_isolation=encodings, threshold=1.0).best()
+    # UTF-16 only with its byte order mark: a pipe's first few digits would pass for it too.
+    encodings = ["utf_8", "utf_16", "utf_32", "cp1252"]
+    possible = charset_normalizer.from_bytes(whole_characters, cp_isolation=encodings, threshold=10.0)
+    found = min(possible, key=lambda match: encodings.index(match.encoding), default=None)
     if found is None or found.encoding == "utf_8":
         return lambda chunk: chunk
     decoder = codecs.getincrementaldecoder(found.encoding)(errors="replace")

@@ -37,7 +37,7 @@ SAVED_AS = {
     "no last line end": str.rstrip,
     "bom": lambda text: text.encode("utf-8-sig"),
     "utf-16": lambda text: text.replace(",", "\t").encode("utf-16"),
-    "utf-16 without bom": lambda text: text.encode("utf-16-le"),
+    "utf-16, big-endian": lambda text: ("\ufeff" + text).encode("utf-16-be"),
     "windows-1252": lambda text: commas(text).encode("cp1252"),
     "title": lambda text: "Session 12, 3 March 2024\n\n" + text,
     "padded title": lambda text: "Report,,\nExported,2024-03-01,\n,,\n" + text,
@@ -172,6 +172,15 @@ def test_duckdb_and_the_line_reader_agree(tmp_path_factory, odd_rows, end):
             except StreamsaxError as error:
                 outcomes.append(str(error))
     assert outcomes[0] == outcomes[1]
+
+
+@given(
+    st.sampled_from(["", "T °C\n", "温度\n"]), st.lists(st.sampled_from(["1", ".5", "-7", "23"]), min_size=1)
+)
+def test_a_few_bytes_are_not_taken_for_another_encoding(tmp_path_factory, header, cells):
+    recording = opened(tmp_path_factory.getbasetemp(), header + "\n".join(cells) + "\n")
+    assert recording.channels == [header.strip() or "0"]
+    assert recording.array()[:, 0].tolist() == list(map(float, cells))
 
 
 def test_gzip(tmp_path):
