@@ -1,8 +1,9 @@
 """The whole `streamsax encode` command beside whole programs that do the same in batch, or only read.
 
-Each is a fresh process, timed by the clock on the wall with its imports, and free to use every core; the
-file is in the page cache. The CSV is 500 MB of 14 channels with a time column. The EDF is eight hours of
-32 channels at 256 Hz (470 MB). Peers use 8 frames a symbol and 8 quantile bins, as streamsax does.
+Each is a fresh process, timed by the clock on the wall and free to use every core, with the file in the page
+cache. streamsax and DuckDB are timed with their imports. pyts compiles as it is imported, which takes longer
+than its work, so pandas, mne and pyts are timed without theirs. The CSV is 500 MB of 14 channels with a time
+column. The EDF is eight hours of 32 channels at 256 Hz. All use 8 frames a symbol and 8 quantile bins.
 Payloads are timed in this process, beside a JSON parser that only parses.
 """
 
@@ -24,17 +25,26 @@ CSV_BYTES = 500 * 10**6
 
 DUCKDB = "import duckdb, sys; duckdb.read_csv(sys.argv[1]).fetchnumpy()"
 PYTS = """
+import sys, time, mne, pandas
+from mne.io import read_raw_edf
 from pyts.approximation import PiecewiseAggregateApproximation as PAA, SymbolicAggregateApproximation as SAX
+began = time.perf_counter()
+x = {}
 SAX(n_bins=8, strategy="quantile", alphabet="ordinal").transform(PAA(window_size=8).transform(x))
+print("seconds", time.perf_counter() - began)
 """
-PANDAS = "import pandas, sys; x = pandas.read_csv(sys.argv[1]).to_numpy()[:, 1:].T" + PYTS
-MNE = "import mne, sys; x = mne.io.read_raw_edf(sys.argv[1], verbose='error').get_data() * 1e6" + PYTS
+PANDAS = PYTS.format("pandas.read_csv(sys.argv[1]).iloc[:, 1:].to_numpy(copy=True).T")
+MNE = PYTS.format("read_raw_edf(sys.argv[1], verbose='error').get_data(units='uV')")
 # A process inherits its parent's peak memory, so a small one starts each contender.
 MEASURE = """
-import os, subprocess, sys, time
-began = time.perf_counter()
-_, status, usage = os.wait4(subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL).pid, 0)
-print(time.perf_counter() - began, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3))
+import os, subprocess, sys, tempfile, time
+with tempfile.TemporaryFile() as output:
+    began = time.perf_counter()
+    _, status, usage = os.wait4(subprocess.Popen(sys.argv[1:], stdout=output).pid, 0)
+    seconds = time.perf_counter() - began
+    output.seek(0)
+    seconds = float(output.read()) if output.read(7) == b"seconds" else seconds
+print(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3))
 sys.exit(status != 0)
 """
 
@@ -67,42 +77,32 @@ def write_edf(path, hours=8):
 
 
 def measure(*words, repeats=3):
-    """The least seconds of a few runs, and the most megabytes."""
+    """The least seconds, CPU seconds and megabytes of a few runs. The first may have to compile."""
     command = [sys.executable, "-S", "-c", MEASURE, sys.executable, *map(str, words)]
     free = {name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")}
     runs = [subprocess.check_output(command, env=free).split() for _ in range(repeats)]
-    return min(float(seconds) for seconds, _ in runs), max(float(memory) for _, memory in runs)
+    return dict(zip(("s", "CPU s", "MB at peak"), np.array(runs).astype(float).min(axis=0), strict=True))
 
 
-def encode(path):
-    return measure("-m", "streamsax", "encode", path)
+def beside(case, ours, peer, theirs, *units):
+    return [Row(case, unit, ours[unit], peer, theirs[unit], lower_is_better=True) for unit in units]
 
 
 def run():
     with tempfile.TemporaryDirectory() as folder:
-        small, csv, edf = (Path(folder, name) for name in ("small.csv", "large.csv", "large.edf"))
-        write_csv(small, 1)
-        yield Row(
-            "encode, 4 MB CSV",
-            "s",
-            encode(small)[0],
-            "pandas and pyts",
-            measure("-c", PANDAS, small, repeats=1)[0],
-            True,
-        )
+        csv, edf = Path(folder, "eeg.csv"), Path(folder, "eeg.edf")
+        write_csv(csv, 10**6)
+        yield Row("encode, 4 MB CSV", "s", measure("-m", "streamsax", "encode", csv)["s"])
         write_csv(csv, CSV_BYTES)
-        seconds, memory = encode(csv)
-        yield Row(
-            "encode, 500 MB CSV", "s", seconds, "DuckDB, only reading", measure("-c", DUCKDB, csv)[0], True
+        case, ours = "encode, 500 MB CSV", measure("-m", "streamsax", "encode", csv)
+        yield from beside(case, ours, "DuckDB, only reading", measure("-c", DUCKDB, csv), "s", "CPU s")
+        yield from beside(
+            case, ours, "pandas and pyts", measure("-c", PANDAS, csv, repeats=1), "s", "MB at peak"
         )
-        peer_seconds, peer_memory = measure("-c", PANDAS, csv, repeats=1)
-        yield Row("encode, 500 MB CSV", "s", seconds, "pandas and pyts", peer_seconds, True)
-        yield Row("encode, 500 MB CSV", "MB at peak", memory, "pandas and pyts", peer_memory, True)
         csv.unlink()
         write_edf(edf)
-        (seconds, memory), (peer_seconds, peer_memory) = encode(edf), measure("-c", MNE, edf, repeats=1)
-        yield Row("encode, 470 MB EDF", "s", seconds, "mne and pyts", peer_seconds, True)
-        yield Row("encode, 470 MB EDF", "MB at peak", memory, "mne and pyts", peer_memory, True)
+        case, ours = "encode, 470 MB EDF", measure("-m", "streamsax", "encode", edf)
+        yield from beside(case, ours, "mne and pyts", measure("-c", MNE, edf, repeats=1), "s", "MB at peak")
     yield from payloads()
 
 
