@@ -87,5 +87,5 @@ def restore(target: NDArray[Any], saved: NDArray[Any]) -> None:
 
 def require(condition: Any, problem: str) -> None:
     """Kernels trust their indices, so whatever becomes one is checked as state is loaded."""
-    if not (condition is True or np.all(condition)):
+    if not (condition.all() if isinstance(condition, np.ndarray) else condition):
         raise StateError(f"the state is not valid: {problem}")
