@@ -4,6 +4,7 @@ A call into numba costs more for each array that it is given, so a push of one f
 alone, and the kernel finds its parts.
 """
 
+import struct
 from operator import itemgetter
 from typing import Any
 
@@ -24,6 +25,7 @@ from streamsax.core.tally import MEAN, TALLY_FIELDS, new_summaries
 
 _LINE = 64
 _PLAN_BYTES = PLAN.itemsize
+_PROGRESS = struct.Struct("<2q")
 _CHANNELS_AT = 2 * _LINE
 _CHANNEL_BYTES = CHANNEL.itemsize
 _TALLY_BYTES = TALLY_FIELDS * WIDTH * 8
@@ -72,7 +74,7 @@ def _cuts_of(cuts: Floats, levels: Floats, channel: int) -> Floats:
 class Estimators:
     """The buffer, and numpy's views of it."""
 
-    __slots__ = ("buffer", "channels", "cuts", "plan", "progress", "tallies")
+    __slots__ = ("_count", "buffer", "cuts")
 
     def __init__(self, settings: Settings) -> None:
         count, alphabet = len(settings.channels), settings.alphabet
@@ -82,25 +84,45 @@ class Estimators:
         room = np.zeros(size + _LINE, np.uint8)
         self.buffer: Bytes = room[-room.ctypes.data % _LINE :][:size]
         self.buffer[:_PLAN_BYTES].view(PLAN)[0] = _plan_for(settings)
-        self.plan, self.channels, self.tallies, cuts, levels = parts.py_func(self.buffer, count)  # type: ignore[attr-defined]
+        self._count = count
+        _, channels, _, cuts, levels = self._parts()
         levels[:] = (
             normal_cuts(alphabet) if settings.cuts == "gaussian" else np.arange(1, alphabet) / alphabet
         )
         cuts[:] = np.nan
-        self.progress = self.buffer[_PLAN_BYTES - 16 : _PLAN_BYTES].data.cast("q")
-        """The plan's ``segments`` and ``warm_at``, quicker to read than through numpy."""
         self.cuts: Floats = cuts.reshape(count, row)[:, : alphabet - 1]
         if isinstance(settings.cuts, str):
-            self.channels["frozen_at"] = UNDECIDED
+            channels["frozen_at"] = UNDECIDED
         else:
             self.cuts[:] = settings.cuts
+
+    def _parts(self) -> Any:
+        """The views that are seldom used are not kept: a fleet has many thousands of estimators."""
+        return parts.py_func(self.buffer, self._count)  # type: ignore[attr-defined]
+
+    @property
+    def plan(self) -> Any:
+        return self.buffer[:_PLAN_BYTES].view(PLAN)[0]
+
+    @property
+    def progress(self) -> tuple[int, ...]:
+        """The plan's ``segments`` and ``warm_at``, quicker to read than through its fields."""
+        return _PROGRESS.unpack_from(self.buffer, _PLAN_BYTES - _PROGRESS.size)  # type: ignore[arg-type]
+
+    @property
+    def channels(self) -> Any:
+        return self._parts()[1]
+
+    @property
+    def tallies(self) -> Any:
+        return self._parts()[2]
 
     def load(self, saved: Bytes) -> None:
         require(saved.shape == self.buffer.shape and saved.dtype == np.uint8, "its size is wrong")
         settled = _SETTLED(self.plan.item())
         self.buffer[:] = saved
         require(settled == _SETTLED(self.plan.item()), "it contradicts its settings")
-        fault = _find_fault(self.buffer, len(self.channels))
+        fault = _find_fault(self.buffer, self._count)
         require(fault < 0, _FAULTS[fault])
 
 

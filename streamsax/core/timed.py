@@ -7,7 +7,7 @@ import numpy as np
 from streamsax.core import state
 from streamsax.core.arrays import Bytes, Floats
 from streamsax.core.estimators import symbolize
-from streamsax.core.jit import helper, inline, kernel
+from streamsax.core.jit import expanded, helper, inline, kernel
 from streamsax.core.lanes import WIDTH, finite, groups_of, lesser, load, load_first, store, where
 from streamsax.core.ordering import segment_at
 from streamsax.core.settings import Settings
@@ -27,18 +27,27 @@ from streamsax.core.tally import (
 # The kernel's registers. OPEN is a segment's number since time 0, and REACHED how far it is tallied.
 SEGMENT, HOLD, OPEN, REACHED, HELD_UNTIL, READINGS, OPEN_READINGS = range(7)
 _VALUE, _MAGNITUDE, _EXPIRY = range(3)
+_REGISTERS = 7
 _TILE = 256
 
 
+@expanded
+def _parts(values: Floats) -> tuple[Floats, Floats, Floats]:
+    """The registers, the held values and the tallies."""
+    lanes = (len(values) - _REGISTERS) // (3 + TALLY_FIELDS)
+    tallies_at = _REGISTERS + 3 * lanes
+    return values[:_REGISTERS], values[_REGISTERS:tallies_at].reshape(3, lanes), values[tallies_at:]
+
+
 class TimedSegments:
-    __slots__ = ("_held", "_tallies", "registers")
+    """All in one array, which opens with the registers, since a fleet has many thousands of these."""
+
+    __slots__ = ("registers",)
 
     def __init__(self, settings: Settings) -> None:
         lanes = -(-len(settings.channels) // WIDTH) * WIDTH
-        self.registers = np.zeros(7)
+        self.registers = np.zeros(_REGISTERS + (3 + TALLY_FIELDS) * lanes)
         self.registers[:OPEN] = settings.segment, settings.hold or settings.segment
-        self._held = np.zeros((3, lanes))
-        self._tallies = np.zeros(TALLY_FIELDS * lanes)
         self.restart()
 
     def restart(self) -> None:
@@ -46,7 +55,7 @@ class TimedSegments:
         self.registers[OPEN:READINGS] = np.nan, np.nan, -np.inf
         self.registers[READINGS] += self.registers[OPEN_READINGS]
         self.registers[OPEN_READINGS] = 0
-        self._held[_EXPIRY] = -np.inf
+        _parts.py_func(self.registers)[1][_EXPIRY] = -np.inf  # type: ignore[attr-defined]
 
     def close(
         self, buffer: Bytes, times: Floats, frames: Floats, raw: Floats, gain: float, until: float, most: int
@@ -57,17 +66,15 @@ class TimedSegments:
         ready; and the first frame, time, symbols and means of the segments closed.
         """
         room = min(most, _TILE)
-        return _close(
-            self.registers, self._held, self._tallies, buffer, times, frames, raw, gain, until, room
-        )
+        return _close(self.registers, buffer, times, frames, raw, gain, until, room)
 
     def save(self) -> list[Floats]:
-        return [self.registers[OPEN:], self._held, self._tallies]
+        return [self.registers[OPEN:]]
 
     def load(self, saved: Any) -> None:
         for own, theirs in zip(self.save(), saved, strict=True):
             state.restore(own, theirs)
-        segment, hold, opened, reached, held_until, readings, open_readings = self.registers
+        segment, hold, opened, reached, held_until, readings, open_readings = self.registers[:_REGISTERS]
         state.require(0 <= readings < 2**53 and 0 <= open_readings < 2**53, "readings are miscounted")
         is_sound = abs(opened) < 2**52 and opened * segment <= reached and held_until <= reached + hold
         state.require(is_sound or np.isnan(opened), "the open segment is out of place")
@@ -116,9 +123,7 @@ def _open(registers: Floats, tallies: Floats, index: float) -> None:
 
 @kernel()
 def _close(
-    registers: Floats,
-    held: Floats,
-    tallies: Floats,
+    values: Floats,
     buffer: Bytes,
     times: Floats,
     frames: Floats,
@@ -127,6 +132,7 @@ def _close(
     until: float,
     room: int,
 ) -> tuple[int, int, int, float, Bytes, Floats]:
+    registers, held, tallies = _parts(values)
     segment, channels = registers[SEGMENT], frames.shape[1]
     step = groups_of(channels) * WIDTH
     if np.isnan(registers[OPEN]) and len(times):
