@@ -2,9 +2,9 @@
 
 Each is a fresh process, timed by the clock on the wall and free to use every core, with the file in the page
 cache. streamsax and DuckDB are timed with their imports. pyts compiles as it is imported, which takes longer
-than its work, so pandas, mne and pyts are timed without theirs. The CSV is 500 MB of 14 channels with a time
-column. The EDF is eight hours of 32 channels at 256 Hz. All use 8 frames a symbol and 8 quantile bins.
-Payloads are timed in this process, beside a JSON parser that only parses.
+than its work, so rows that say "work only" leave the peers' imports out. The CSV is 500 MB of 14 channels
+with a time column. The EDF is eight hours of 32 channels at 256 Hz. All use 8 frames a symbol and 8 quantile
+bins. Payloads are timed in this process, beside a JSON parser that only parses.
 """
 
 import io
@@ -22,19 +22,22 @@ import numpy as np
 from benchmarks.harness import Row, best_seconds
 
 CSV_BYTES = 500 * 10**6
+UNITS = ("s", "s, peer's work only", "CPU s", "MB at peak")
 
 DUCKDB = "import duckdb, sys; duckdb.read_csv(sys.argv[1]).fetchnumpy()"
 PYTS = """
-import sys, time, mne, pandas
-from mne.io import read_raw_edf
+import sys, time
+{}
 from pyts.approximation import PiecewiseAggregateApproximation as PAA, SymbolicAggregateApproximation as SAX
 began = time.perf_counter()
 x = {}
 SAX(n_bins=8, strategy="quantile", alphabet="ordinal").transform(PAA(window_size=8).transform(x))
 print("seconds", time.perf_counter() - began)
 """
-PANDAS = PYTS.format("pandas.read_csv(sys.argv[1]).iloc[:, 1:].to_numpy(copy=True).T")
-MNE = PYTS.format("read_raw_edf(sys.argv[1], verbose='error').get_data(units='uV')")
+PANDAS = PYTS.format("import pandas", "pandas.read_csv(sys.argv[1]).iloc[:, 1:].to_numpy(copy=True).T")
+MNE = PYTS.format(
+    "from mne.io import read_raw_edf", "read_raw_edf(sys.argv[1], verbose='error').get_data(units='uV')"
+)
 # A process inherits its parent's peak memory, so a small one starts each contender.
 MEASURE = """
 import os, subprocess, sys, tempfile, time
@@ -43,8 +46,9 @@ with tempfile.TemporaryFile() as output:
     _, status, usage = os.wait4(subprocess.Popen(sys.argv[1:], stdout=output).pid, 0)
     seconds = time.perf_counter() - began
     output.seek(0)
-    seconds = float(output.read()) if output.read(7) == b"seconds" else seconds
-print(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3))
+    work = float(output.read()) if output.read(7) == b"seconds" else seconds
+megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+print(seconds, work, usage.ru_utime + usage.ru_stime, megabytes)
 sys.exit(status != 0)
 """
 
@@ -81,7 +85,7 @@ def measure(*words, repeats=3):
     command = [sys.executable, "-S", "-c", MEASURE, sys.executable, *map(str, words)]
     free = {name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")}
     runs = [subprocess.check_output(command, env=free).split() for _ in range(repeats)]
-    return dict(zip(("s", "CPU s", "MB at peak"), np.array(runs).astype(float).min(axis=0), strict=True))
+    return dict(zip(UNITS, np.array(runs).astype(float).min(axis=0), strict=True))
 
 
 def beside(case, ours, peer, theirs, *units):
@@ -97,12 +101,14 @@ def run():
         case, ours = "encode, 500 MB CSV", measure("-m", "streamsax", "encode", csv)
         yield from beside(case, ours, "DuckDB, only reading", measure("-c", DUCKDB, csv), "s", "CPU s")
         yield from beside(
-            case, ours, "pandas and pyts", measure("-c", PANDAS, csv, repeats=1), "s", "MB at peak"
+            case, ours, "pandas and pyts", measure("-c", PANDAS, csv, repeats=1), *UNITS[:2], "MB at peak"
         )
         csv.unlink()
         write_edf(edf)
         case, ours = "encode, 470 MB EDF", measure("-m", "streamsax", "encode", edf)
-        yield from beside(case, ours, "mne and pyts", measure("-c", MNE, edf, repeats=1), "s", "MB at peak")
+        yield from beside(
+            case, ours, "mne and pyts", measure("-c", MNE, edf, repeats=1), *UNITS[:2], "MB at peak"
+        )
     yield from payloads()
 
 

@@ -156,7 +156,25 @@ def test_regular_blocks_go_through_duckdb(tmp_path, monkeypatch):
 
 
 CELLS = st.sampled_from(
-    ["1", "-2.5", " 3e2", "", "NA", "nan", "inf", "?", '"7"', "ERR", "1_0", "+4", ".5", " ", "0x1F"]
+    [
+        "1",
+        "-2.5",
+        " 3e2",
+        "",
+        "NA",
+        "nan",
+        "inf",
+        "?",
+        "-",
+        "--",
+        '"7"',
+        "ERR",
+        "1_0",
+        "+4",
+        ".5",
+        " ",
+        "0x1F",
+    ]
 )
 
 
