@@ -19,14 +19,11 @@ MARK = b'"symbols":'
 
 
 @contextmanager
-def server(obvious=False):
+def server(obvious=False, options=()):
     """Yields the port and the process. Ours is durable, as by default."""
     with tempfile.TemporaryDirectory() as state:
-        words = (
-            ["benchmarks.obvious_server"]
-            if obvious
-            else ["streamsax", "serve", "--port", "0", "--state", state]
-        )
+        ours = ["streamsax", "serve", "--port", "0", *options, "--state", state]
+        words = ["benchmarks.obvious_server"] if obvious else ours
         with subprocess.Popen([sys.executable, "-m", *words], stdout=subprocess.PIPE, text=True) as process:
             try:
                 yield int(re.search(r":(\d+)", process.stdout.readline())[1]), psutil.Process(process.pid)

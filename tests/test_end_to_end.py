@@ -1,7 +1,6 @@
 import json
 import os
 import pty
-import signal
 import subprocess
 import sys
 import zipfile
@@ -52,7 +51,7 @@ def test_watch_prints_the_wires_messages_when_piped(server, name):
         messages = []
         while len(rows_of(messages)) < 32:
             messages.append(json.loads(watch.stdout.readline()))
-        watch.send_signal(signal.SIGINT)
+        watch.terminate()
         assert watch.stderr.read() == b""
     frames = np.concatenate(list(islice(synthetic_eeg(), 2)))
     assert list(rows_of(messages).values()) == Symbolizer(14).push(frames).tolist()
