@@ -1,6 +1,6 @@
 """The same symbols on Spark, from streaming and batch DataFrames.
 
-A row goes through ``columns`` (in the JVM), ``workers``, ``feeds``, ``ordering`` and then a `Stream`.
+A row goes through ``columns``, ``workers``, ``groups``, ``feeds`` and ``ordering`` to a `Stream`.
 Events come back as the wire's messages, which ``query`` turns into columns.
 """
 

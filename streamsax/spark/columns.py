@@ -1,6 +1,7 @@
 """A user's columns, as the few plain ones that workers read. No row can make these expressions fail.
 
-Frames are flattened in the JVM, since an array of arrays would reach Python as one object a frame.
+Spark's cost is for each column of each stream, and an array of arrays would reach Python as one object a
+frame. So a row of frames travels as one flat array: its offset, its count of frames, its time, its samples.
 """
 
 from pyspark.sql import DataFrame
@@ -23,7 +24,7 @@ def holds_readings(df: DataFrame) -> bool:
 
 
 def prepared(df: DataFrame, plan: Plan) -> DataFrame:
-    """``stream`` and ``values``, with ``offset`` and ``count``, or ``time``, or all three."""
+    """``stream`` and ``values``, and for readings ``time``."""
     types = _types(df)
     if not isinstance(types["stream"], sql.AtomicType):
         raise _wrong("stream", "a string", types["stream"])
@@ -40,7 +41,7 @@ def _readings(df: DataFrame, types: dict[str, sql.DataType], plan: Plan) -> Data
     if not depth and (plan.width or 1) > 1:
         raise SettingError(f"there are {plan.width} channels, so value must be an array")
     values = f"coalesce(CAST(value AS array<double>), {_NO_VALUES})" if depth else "CAST(value AS double)"
-    return df.selectExpr("stream", _seconds(types["time"]), f"{values} AS values")
+    return df.selectExpr("stream", f"{_seconds(types['time'])} AS time", f"{values} AS values")
 
 
 def _frames(df: DataFrame, types: dict[str, sql.DataType], plan: Plan) -> DataFrame:
@@ -49,35 +50,36 @@ def _frames(df: DataFrame, types: dict[str, sql.DataType], plan: Plan) -> DataFr
     settings = plan.settings_for(plan.width or 1)
     if settings.timed and not settings.rate and "time" not in types:
         raise SettingError("timed segments need a time column, or a rate")
-    kept = ["stream", "coalesce(CAST(offset AS long), -1) AS offset"]
-    kept += [_seconds(types["time"])] if "time" in types else []
+    time = _seconds(types["time"]) if "time" in types else "NULL"
+    kept = ["stream", "offset", f"{time} AS time"]
     depth = _depth(types["frames"])
     if depth == 1 and plan.width:
         # As in the library: a run of one channel's samples, or else one frame.
-        count = "size(frames)" if plan.width == 1 else "least(size(frames), 1)"
-        values = f"coalesce(CAST(frames AS array<double>), {_NO_VALUES}) AS values"
-        return df.selectExpr(*kept, f"if(frames IS NULL, -1, {count}) AS count", values)
-    if depth != 2:
+        count = "array_size(frames)" if plan.width == 1 else "sign(array_size(frames))"
+        df = df.selectExpr(*kept, "CAST(frames AS array<double>) AS samples", f"{count} AS count")
+    elif depth == 2:
+        width = "array_max(transform(frames, frame -> array_size(frame)))"
+        df = df.selectExpr(*kept, "CAST(frames AS array<array<double>>) AS frames", f"{width} AS width")
+        # One null frame makes `flatten` null. It stands for a missing sample of every channel.
+        filled = "transform(frames, frame -> coalesce(frame, array_repeat(CAST(NULL AS double), width)))"
+        df = df.selectExpr("*", f"coalesce(flatten(frames), flatten({filled})) AS samples")
+        is_even = "size(frames) = 0 OR size(samples) = CAST(size(frames) AS long) * width"
+        df = df.selectExpr("*", f"if({is_even}, size(frames), NULL) AS count")
+    else:
         raise _wrong("frames", "array<array<double>>, or array<double> if channels is set", types["frames"])
-    width = "array_max(transform(frames, frame -> array_size(frame)))"
-    df = df.selectExpr(*kept, "CAST(frames AS array<array<double>>) AS frames", f"{width} AS width")
-    # One null frame makes `flatten` null. It stands for a missing sample of every channel.
-    filled = "transform(frames, frame -> coalesce(frame, array_repeat(CAST(NULL AS double), width)))"
-    flat = f"coalesce(flatten(frames), flatten({filled}), {_NO_VALUES})"
-    df = df.selectExpr("*", f"{flat} AS values")
-    is_even = "size(frames) = 0 OR size(values) = CAST(size(frames) AS long) * width"
-    return df.selectExpr("*", f"if({is_even}, size(frames), -1) AS count").drop("frames", "width")
+    head = "array(CAST(offset AS double), CAST(count AS double), CAST(time AS double))"
+    return df.selectExpr("stream", f"concat({head}, coalesce(samples, {_NO_VALUES})) AS values")
 
 
 def _seconds(kind: sql.DataType) -> str:
     """Times and dates without a zone are read as UTC, where no hour comes twice."""
     if isinstance(kind, sql.NumericType | sql.TimestampType):
-        return "CAST(time AS double) AS time"
+        return "CAST(time AS double)"
     if isinstance(kind, sql.TimestampNTZType | sql.DateType):
         since = "CAST(time AS timestamp_ntz) - TIMESTAMP_NTZ '1970-01-01 00:00:00'"
-        return f"CAST(CAST({since} AS decimal(20, 6)) AS double) AS time"
+        return f"CAST(CAST({since} AS decimal(20, 6)) AS double)"
     if isinstance(kind, sql.StringType):
-        return "coalesce(try_cast(time AS double), CAST(try_cast(time AS timestamp) AS double)) AS time"
+        return "coalesce(try_cast(time AS double), CAST(try_cast(time AS timestamp) AS double))"
     raise _wrong("time", "a timestamp, or a number of seconds", kind)
 
 

@@ -37,7 +37,6 @@ log = logging.getLogger("streamsax.spark")
 class Feed(ABC):
     """A `Stream`, made when the first good row shows its channels, and the rows that wait for it."""
 
-    _KIND: str
     _logged_at = -math.inf
 
     def __init__(self, plan: Plan, name: str | None) -> None:
@@ -52,16 +51,15 @@ class Feed(ABC):
     def of(plan: Plan, name: str | None) -> "Feed":
         return (ReadingFeed if plan.readings else FrameFeed)(plan, name)
 
-    def save(self) -> tuple[bytes, bytes] | None:
-        """The library's own bytes, and those of what is known about the order of rows."""
-        return self.stream and (self.stream.to_bytes(), state.pack(self._KIND, self._save()))
+    def save(self) -> tuple[bytes, state.State] | None:
+        """The library's own bytes, and what is known about the order of rows."""
+        return None if self.stream is None else (self.stream.to_bytes(), self._save())
 
-    def load(self, own: Any, order: bytes) -> None:
+    def load(self, own: Any, order: state.State) -> None:
         stream = Stream.from_bytes(own)
         self.plan.check_unchanged(stream.settings)
         self._start(stream)
-        with state.unpack(self._KIND, order) as saved:
-            self._load(saved)
+        self._load(order)
 
     def take(self, rows: Rows, now: float = math.inf) -> None:
         """``now`` is the processing time, which a true reading is not ahead of."""
@@ -138,9 +136,7 @@ class Feed(ABC):
 
 
 class FrameFeed(Feed):
-    """Rows of ``offset``, ``count`` frames as flat ``values``, and perhaps the first one's ``time``."""
-
-    _KIND = "Spark query over frames"
+    """Each row's ``values`` are an offset, a count of frames, the first one's time, and their samples."""
 
     def _start(self, stream: Stream) -> None:
         super()._start(stream)
@@ -170,16 +166,14 @@ class FrameFeed(Feed):
 
     def _chunks(self, rows: Rows) -> list[Chunk]:
         chunks = []
-        times = rows["time"].tolist() if "time" in rows else [math.nan] * len(rows["values"])
-        for offset, count, values, when in zip(
-            rows["offset"].tolist(), rows["count"].tolist(), rows["values"], times, strict=True
-        ):
-            if not 0 <= offset <= MAX_OFFSET - max(count, 0):
+        for values in rows["values"]:
+            offset, count, when = values[:3].tolist()
+            if not 0 <= offset <= MAX_OFFSET - len(values):
                 self._refuse(f"offset is null, or not from 0 to {MAX_OFFSET:,}")
-            elif count < 0 or (count and not len(values)):
+            elif not 0 <= count <= len(values) - 3:
                 self._refuse("frames is null, or its frames are empty or of unequal length")
             elif count:
-                chunks.append(Chunk(offset, values.reshape(count, -1), when))
+                chunks.append(Chunk(int(offset), values[3:].reshape(int(count), -1), when))
         return chunks
 
     def _is_timely(self, stream: Stream, chunk: Chunk) -> bool:
@@ -225,8 +219,6 @@ class ReadingFeed(Feed):
     A `Stream` takes a run of old readings for a clock that was reset. Here they are more likely a file that
     came twice, so they are dropped, unless the newer ones are too few to believe, or in the future.
     """
-
-    _KIND = "Spark query over readings"
 
     def _start(self, stream: Stream) -> None:
         super()._start(stream)

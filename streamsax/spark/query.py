@@ -16,6 +16,9 @@ from streamsax.core.settings import checked
 from streamsax.spark import columns, workers
 from streamsax.spark.plan import BUFFER, MAX_BUFFERED_SAMPLES, Plan, plan_for
 
+KEYS = 1024
+"""Streams are hashed into so many keys of state. Checkpoints depend on this number."""
+
 _SYMBOLS = {"stream": "string", "seq": "long", "start": "long", "symbols": "array<array<int>>"}
 _REPORTS = {"type": "string", "message": "string"}
 _REPORTS |= dict.fromkeys(["count", "lost", "late", "repeated", "waiting"], "long")
@@ -70,20 +73,19 @@ def symbolize(
     _warn_of_unseen(plan)
     rows = columns.prepared(df, plan)
     if df.isStreaming:
-        update = partial(workers.update, plan, [name for name in rows.columns if name != "stream"])
-        return parsed(stateful(rows, update, plan), plan, observe or "streamsax")
+        return parsed(stateful(rows, partial(workers.update, plan), plan), plan, observe or "streamsax")
     return parsed(_sorted_through(rows, plan), plan, observe)
 
 
 def stateful(rows: DataFrame, function: Callable[..., Any], plan: Plan) -> DataFrame:
     timeout = "NoTimeout" if plan.expire is None else "ProcessingTimeTimeout"
-    grouped = rows.groupBy("stream")
+    grouped = rows.withColumn("key", expr(f"pmod(xxhash64(stream), {KEYS})")).groupBy("key")
     return grouped.applyInPandasWithState(function, workers.OUTPUT, workers.STATE, "append", timeout)
 
 
 def _sorted_through(rows: DataFrame, plan: Plan) -> DataFrame:
     """Spark's sort spills to disk, so a stream may be larger than memory. After it no hole can fill."""
-    order = ["stream", "time" if plan.readings else "offset", "values"]
+    order: list[Any] = ["stream", expr("time" if plan.readings else "values[0]"), "values"]
     function = partial(workers.run_through, replace(plan, buffer=0))
     return rows.repartition("stream").sortWithinPartitions(*order).mapInArrow(function, workers.OUTPUT)
 

@@ -1,6 +1,9 @@
 """The two functions that Spark runs on its executors. Each gives one column of the wire's messages."""
 
+import gc
+import math
 from collections.abc import Iterable, Iterator
+from functools import cache
 from itertools import chain, groupby, islice
 from typing import TYPE_CHECKING, Any
 
@@ -16,37 +19,45 @@ if TYPE_CHECKING:
     from streamsax.spark.feeds import Rows
 
 OUTPUT = "wire binary"
-STATE = "stream binary, size long, order binary"
-"""`Stream.to_bytes` under LZ4, its size before that, and what is known of the order of rows."""
+STATE = "streams binary"
 
-# A young stream's estimators are mostly zeros, and Spark copies state several times in each micro-batch.
-_CODEC = pa.Codec("lz4_raw")
 _OUTPUT_COLUMNS = pd.Index(["wire"])
 _OUTPUT_BYTES = 1 << 20
 
 
-def update(
-    plan: Plan, names: list[str], key: tuple[Any, ...], tables: Iterable[Any], state: GroupState
-) -> Iterator[Any]:
-    """One stream's part of a micro-batch. ``names`` are the columns other than ``stream``."""
-    from streamsax.spark.feeds import Feed  # It loads numba, which the driver has no use for.
+@cache
+def _groups() -> Any:
+    """Loads numba, which the driver has no use for."""
+    from streamsax.spark import groups
 
-    feed = Feed.of(plan, key[0] if isinstance(key[0], str) else None)
-    if state.exists:
-        squeezed, size, order = state.get
-        feed.load(memoryview(_CODEC.decompress(squeezed, size)).cast("B"), order)
-    if state.hasTimedOut:
-        feed.finish()
-        state.remove()
+    # Spark collects garbage after each task, and would walk all of numba's objects every time.
+    gc.freeze()
+    return groups
+
+
+def update(plan: Plan, _key: Any, tables: Iterable[Any], state: GroupState) -> Iterator[Any]:
+    """One key's part of a micro-batch."""
+    group = _groups().Group(plan, state.get[0] if state.exists else None)
+    now = state.getCurrentProcessingTimeMs() / 1000
+    said = group.take(() if state.hasTimedOut else _split(plan, list(tables)), now)
+    if saved := group.save():
+        state.update((saved,))
     else:
-        rows = _joined([{name: table[name].values for name in names} for table in tables])
-        feed.take(rows, state.getCurrentProcessingTimeMs() / 1000)
-        if saved := feed.save():
-            state.update((_CODEC.compress(saved[0]).to_pybytes(), len(saved[0]), saved[1]))
-            if plan.expire is not None:
-                state.setTimeoutDuration(max(1, round(plan.expire * 1000)))
-    if said := feed.drain():
+        state.remove()
+    if group.deadline is not None:
+        state.setTimeoutDuration(max(1, math.ceil((group.deadline - now) * 1000)))
+    if said:
         yield pd.DataFrame(np.array(said, object)[:, None], columns=_OUTPUT_COLUMNS, dtype=object, copy=False)
+
+
+def _split(plan: Plan, tables: list[Any]) -> Iterator[tuple[str | None, "Rows"]]:
+    table = pd.concat(tables) if len(tables) > 1 else tables[0]
+    codes, streams = pd.factorize(table["stream"].values, use_na_sentinel=False)
+    order, first = np.argsort(codes), 0
+    columns = {name: table[name].values[order] for name in ["values", "time"][: 1 + plan.readings]}
+    for stream, stop in zip(streams, np.bincount(codes).cumsum().tolist(), strict=True):
+        yield stream if isinstance(stream, str) else None, {n: c[first:stop] for n, c in columns.items()}
+        first = stop
 
 
 def run_through(plan: Plan, batches: Iterable[Any]) -> Iterator[Any]:
@@ -64,10 +75,8 @@ def run_through(plan: Plan, batches: Iterable[Any]) -> Iterator[Any]:
 
 
 def _messages(plan: Plan, batches: Iterable[Any]) -> Iterator[bytes]:
-    from streamsax.spark.feeds import Feed
-
     for name, named in groupby(_by_stream(batches), key=lambda pair: pair[0]):
-        feed, parts = Feed.of(plan, name), (rows for _, rows in named)
+        feed, parts = _groups().Feed.of(plan, name), (rows for _, rows in named)
         # The first part may be the last few rows of a batch: too few to show the stream's channels.
         for rows in chain([_joined(list(islice(parts, 2)))], parts):
             feed.take(rows)

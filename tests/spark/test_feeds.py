@@ -1,13 +1,14 @@
 """Each micro-batch here goes through saved state, as on Spark."""
 
 import json
+from itertools import pairwise
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamsax import Stream, StreamsaxError
+from streamsax import Stream
 from streamsax.protocol import messages
 from streamsax.spark.feeds import Feed
 from streamsax.spark.plan import plan_for
@@ -23,12 +24,9 @@ def objects(arrays):
 
 def frames(*rows, times=None):
     """From (offset, frames) pairs."""
-    columns = {
-        "offset": np.array([offset for offset, _ in rows]),
-        "count": np.array([len(values) for _, values in rows]),
-        "values": objects([np.ravel(values).astype(float) for _, values in rows]),
-    }
-    return columns if times is None else {**columns, "time": np.array(times, float)}
+    times = times or [np.nan] * len(rows)
+    packed = [np.append([at, len(x), time], x) for (at, x), time in zip(rows, times, strict=True)]
+    return {"values": objects(packed)}
 
 
 def spans(*bounds):
@@ -41,7 +39,7 @@ def readings(times, values=None):
 
 
 def run(batches, settings=None, *, finish=False, now=np.inf, **options):
-    plan = plan_for(settings or {}, readings="offset" not in batches[0], events=True, **options)
+    plan = plan_for(settings or {}, readings="time" in batches[0], events=True, **options)
     saved, said = None, []
     for rows in batches:
         feed = Feed.of(plan, "s")
@@ -70,7 +68,7 @@ def wire(events):
 @given(st.randoms(use_true_random=True))
 def test_any_order_with_repeats_and_overlaps_gives_the_librarys_symbols(random):
     bounds = sorted({0, len(X), *random.sample(range(len(X)), 30)})
-    rows = list(zip(bounds, bounds[1:], strict=False))
+    rows = list(pairwise(bounds))
     rows += [*random.sample(rows, 5), *(sorted(random.sample(range(len(X)), 2)) for _ in range(3))]
     random.shuffle(rows)
     said = run([spans(*rows[first : first + 7]) for first in range(0, len(rows), 7)], {"segment": 5})
@@ -123,7 +121,7 @@ def test_bad_rows_are_counted_and_use_no_offsets():
     bad = frames(
         (0, X[:8, :2]), (-1, X[:8]), (2**60, X[:8]), (0, X[:8]), (0, X[:0]), (8, X[8:16]), (16, X[16:24])
     )
-    bad["count"][3] = -1
+    bad["values"][3][1] = np.nan
     said = run([bad, spans((0, 8))])
     assert rows_of(said) == rows_of(Stream(3).push(X[:24]))
     assert total(said, "count") == 4
@@ -196,18 +194,3 @@ def test_readings_of_several_channels_and_bad_ones():
     said = run([readings(times, objects([*X[:102], X[0, :2], X[0, :0]]))], {"segment": "10s"})
     assert rows_of(said) == rows_of(Stream(3, segment="10s").push(X[:100], np.arange(100)))
     assert total(said, "count") == 4
-
-
-@pytest.mark.parametrize(
-    ("settings", "options", "cause"),
-    [
-        ({"segment": 4, "rate": 1}, {}, "segment is 4 here, but 8 in the checkpoint"),
-        ({"segment": "8s", "rate": 1}, {}, "segment is 8s here, but 8 in the checkpoint"),
-        ({"rate": 1}, {"readings": True}, "over frames, not of a Spark query over readings"),
-    ],
-)
-def test_a_checkpoint_refuses_another_query(settings, options, cause):
-    feed = Feed.of(plan_for({"rate": 1}), "s")
-    feed.take(spans((0, 8)))
-    with pytest.raises(StreamsaxError, match=cause):
-        Feed.of(plan_for(settings, **options), "s").load(*feed.save())

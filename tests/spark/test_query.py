@@ -174,3 +174,17 @@ def test_mistakes_are_named_before_any_job_runs(spark, schema, options, cause):
 def test_patterns_that_would_go_unseen_are_warned_of(spark):
     with pytest.warns(UserWarning, match="events=True"):
         assert symbolize(spark.createDataFrame([], FRAMES), anomalies=True).schema.simpleString() == OUTPUT
+
+
+def test_streams_that_share_a_key_stay_apart(spark, tmp_path, monkeypatch):
+    monkeypatch.setattr("streamsax.spark.query.KEYS", 2)
+    signals = {f"s{index}": X[52 + 20 * index :][:80] for index in range(9)}
+    rows = [(name, at, x[at : at + 10].tolist()) for at in range(0, 80, 10) for name, x in signals.items()]
+    spark.conf.set("spark.sql.execution.arrow.maxRecordsPerBatch", 7)
+    streamed(spark, tmp_path, FRAMES, [*rows[:20], *rows[40:], "{}"])
+    df, _ = streamed(spark, tmp_path, FRAMES, rows[20:40])
+    spark.conf.unset("spark.sql.execution.arrow.maxRecordsPerBatch")
+    found = df.collect()
+    assert {name: by_seq(found, name) for name in signals} == {
+        name: rows_of(Stream(2).push(x)) for name, x in signals.items()
+    }
