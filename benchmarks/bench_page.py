@@ -25,12 +25,11 @@ from tests.servers import Server
 CHANNELS, SYMBOLS_A_SECOND, SEGMENT, HELD = 64, 64, 8, 4096
 RANDOM = np.random.default_rng(0)
 
-RECORD_FRAMES = """() => {
-    const raster = document.getElementById("raster");
+RECORD_FRAMES = """
     window.drawn = [];
-    new MutationObserver(() => drawn.push([Date.now() / 1000, Number(raster.dataset.next)]))
-        .observe(raster, { attributeFilter: ["data-next"] });
-}"""
+    new MutationObserver(([{ target }]) => drawn.push([Date.now() / 1000, Number(target.dataset.next)]))
+        .observe(document, { subtree: true, attributeFilter: ["data-next"] });
+"""
 
 
 def produce(producer, segments, sent):
@@ -62,7 +61,6 @@ def memory(tools):
 
 def follow(page, producer, seconds):
     tools, sent, frames = page.context.new_cdp_session(page), [], []
-    page.evaluate(RECORD_FRAMES)
     thread = threading.Thread(target=produce, args=(producer, seconds * SYMBOLS_A_SECOND, sent))
     began, cpu, readings = time.monotonic(), cpu_seconds(), []
     thread.start()
@@ -94,10 +92,12 @@ def run(seconds=40):
                 producer.send(RANDOM.normal(size=(HELD * SEGMENT, CHANNELS)))
                 producer.drain()
                 page = browser.new_page(viewport={"width": 1280, "height": 1000})
-                began = time.monotonic()
+                page.add_init_script(RECORD_FRAMES)
+                began = time.time()
                 page.goto(f"{server.http}/#stream=eeg&match=a.?h")
                 wait_until_drawn(page, HELD)
-                yield Row("Opening, until all history is drawn", "ms", 1000 * (time.monotonic() - began))
+                filled = next(at for at, seq in page.evaluate("drawn.splice(0)") if seq == HELD)
+                yield Row("Opening in a new browser, until all is drawn", "ms", 1000 * (filled - began))
                 yield from follow(page, producer, seconds)
         finally:
             server.stop()
