@@ -1,6 +1,6 @@
 """With segment 10 and alphabet 30. Entropy is a share of the most possible, on the raw UCI EEG Eye State
-recording (Oliver Roesler, CC BY 4.0) and on 10,000 standard normal samples. The outlier is put at sample 500
-of those. Rank error is the worst of 49 cuts, after 2 million log-normal means, shuffled and sorted both ways."""
+recording (Oliver Roesler, CC BY 4.0) and on 10,000 standard normal samples. The outlier replaces sample 500
+of those. Rank error is the worst of 49 cuts, after 2 million log-normal means, shuffled or sorted."""
 
 import numpy as np
 
