@@ -8,17 +8,16 @@ import threading
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, suppress
-from dataclasses import replace
-from itertools import takewhile
+from itertools import chain, takewhile
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from streamsax.cli.options import add_settings, given_settings
 from streamsax.cli.reading import StreamKeywords, add_source, open_source, tell
-from streamsax.cli.serving import DEFAULT_PORT
+from streamsax.cli.serving import DEFAULT_PORT, explaining_the_wait
 from streamsax.core import checks
 from streamsax.core.errors import ServiceError
-from streamsax.core.settings import checked
+from streamsax.core.settings import Settings, checked
 
 if TYPE_CHECKING:
     from streamsax.service.server import Service
@@ -43,26 +42,27 @@ def run(arguments: argparse.Namespace) -> None:
 
     seconds = checked("seconds", checks.between(0, 1e9), arguments.seconds or 1e9)
     speed = checked("speed", checks.between(1e-3, 1e6), arguments.speed)
-    keywords = StreamKeywords(given_settings(arguments), None)
-    if arguments.source:
-        timeline = schedule(_with_rate(open_source(arguments)), speed)
-    else:
-        timeline = schedule(synthetic_source(), speed)
-    run_loop(_demo(arguments, takewhile(lambda item: item[0] <= seconds, timeline), keywords))
+    source = _recording(arguments) if arguments.source else synthetic_source()
+    timeline, keywords = schedule(source, speed), StreamKeywords(given_settings(arguments), None)
+    first = next(timeline)
+    settings = Settings.of(keywords(first[1].stream))
+    with explaining_the_wait():
+        from streamsax.service.server import compile_kernels
+
+        compile_kernels(settings)
+    run_loop(_demo(arguments, takewhile(lambda item: item[0] <= seconds, chain([first], timeline)), keywords))
 
 
-def _with_rate(source: "Iterable[Piece]") -> "Iterator[Piece]":
-    has_told = False
-    for piece in source:
-        if (
-            piece.stream.rate is None
-            and getattr(piece, "times", None) is None
-            and (has_told or hasattr(piece, "values"))
-        ):
-            if not has_told:
-                tell(f"the file states no rate, so it plays at {_USUAL_RATE} Hz: see --rate")
-            has_told, piece = True, replace(piece, stream=replace(piece.stream, rate=_USUAL_RATE))
-        yield piece
+def _recording(arguments: argparse.Namespace) -> "Iterable[Piece]":
+    from streamsax.sources.pieces import Frames
+
+    recording = open_source(arguments)
+    first = None if recording.live else next(piece for piece in recording if isinstance(piece, Frames))
+    if first and first.times is None and first.stream.rate is None:
+        tell(f"the file states no rate, so it plays at {_USUAL_RATE} Hz: see --rate")
+        arguments.rate = _USUAL_RATE
+        return open_source(arguments)
+    return recording
 
 
 async def _demo(
@@ -74,12 +74,12 @@ async def _demo(
     from streamsax.client import subscribe
     from streamsax.service import limits
     from streamsax.service.hub import Hub
-    from streamsax.service.server import Service, compile_kernels
+    from streamsax.service.server import Service
     from streamsax.service.store import Store
 
     with closing(Store(None)) as store:
-        compile_kernels()
         service = Service(Hub(store, limits.EPHEMERAL_HISTORY_BYTES))
+        service.log.setLevel("ERROR")  # The terminal is for the symbols.
         server = f"127.0.0.1:{await _listen(service, arguments.port)}"
         tell(f"live page at http://{server}/ (Ctrl-C stops)")
         if not arguments.no_browser:
@@ -91,12 +91,14 @@ async def _demo(
             async with subscribe(f"ws://{server}") as subscription:
                 showing = asyncio.create_task(show(subscription))
                 showing.add_done_callback(lambda _: stop.set())
-                await asyncio.to_thread(_produce, f"ws://{server}", timeline, keywords, stop)
-                # The last symbols are on their way, and then to be drawn.
-                await asyncio.wait([showing], timeout=0.2)
-                showing.cancel()
-                with suppress(asyncio.CancelledError):
-                    await showing
+                try:
+                    await asyncio.to_thread(_produce, f"ws://{server}", timeline, keywords, stop)
+                    # The last symbols are on their way, and then to be drawn.
+                    await asyncio.wait([showing], timeout=0.2)
+                finally:
+                    showing.cancel()
+                    with suppress(asyncio.CancelledError):
+                        await showing
         finally:
             stop.set()
             service.stop()

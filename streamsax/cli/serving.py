@@ -4,12 +4,14 @@ import argparse
 import logging
 import os
 import re
+import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from streamsax.cli.options import given_settings
+from streamsax.cli.reading import tell
 from streamsax.core import checks
 from streamsax.core.errors import SettingError
 from streamsax.core.settings import Settings, checked
@@ -80,7 +82,19 @@ def _tls(arguments: argparse.Namespace) -> "SSLContext | None":
 
 
 @contextmanager
-def open_service(arguments: argparse.Namespace, program: str) -> Iterator["Service"]:
+def explaining_the_wait() -> Iterator[None]:
+    notice = threading.Timer(5, tell, ["compiling kernels: later starts will be quick"])
+    notice.start()
+    try:
+        yield
+    finally:
+        notice.cancel()
+
+
+@contextmanager
+def open_service(
+    arguments: argparse.Namespace, program: str, only: Settings | None = None
+) -> Iterator["Service"]:
     """On the running event loop. Settings among the arguments are the defaults of new streams."""
     from streamsax.service import limits
     from streamsax.service.access import Access
@@ -100,12 +114,14 @@ def open_service(arguments: argparse.Namespace, program: str) -> Iterator["Servi
             rest = {name: value for name, value in given.items() if name != "channels"}
             return Settings.of(calibration.keywords_for(given["channels"], rest))
 
-    from streamsax.service.hub import Hub
-    from streamsax.service.server import Service, compile_kernels
     from streamsax.service.store import Store, default_folder
 
     with closing(Store(None if arguments.ephemeral else arguments.state or default_folder(program))) as store:
-        compile_kernels()
+        with explaining_the_wait():
+            from streamsax.service.hub import Hub
+            from streamsax.service.server import Service, compile_kernels
+
+            compile_kernels(only)
         service = Service(Hub(store, history), access, defaults, settings_for)
         service.stop_on_signals()
         yield service

@@ -94,7 +94,12 @@ class Outbox:
         values = as_frames(frames, len(channels))
         return values.astype(values.dtype if values.dtype in _NAME_OF else FLOAT, "C"), channels
 
+    def _need_channels(self) -> None:
+        if self.channels is None:
+            raise InputError("the stream has no channels yet: give channels, or send a frame first")
+
     def add_loss(self, frames: int) -> None:
+        self._need_channels()
         with self._lock:
             self._seal()
             self._append(
@@ -103,6 +108,7 @@ class Outbox:
             self.offset += frames
 
     def add_command(self, kind: str, **fields: Any) -> None:
+        self._need_channels()
         with self._lock:
             self._seal()
             self._id += 1

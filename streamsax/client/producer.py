@@ -101,8 +101,12 @@ class Publisher:
         wait_for(self.__aexit__(kind))
 
     async def _session(self) -> None:
-        offset = self.outbox.first_offset if self._has_started else self._first_offset
-        async with await self._address.connect({**self._parameters, "offset": offset}) as socket:
+        offset, parameters = self._first_offset, self._parameters
+        if self._has_started:
+            # The server may have lost the stream meanwhile.
+            offset, channels = self.outbox.first_offset, self.outbox.channels
+            parameters = {"channels": as_text(channels), **parameters} if channels else parameters
+        async with await self._address.connect({**parameters, "offset": offset}) as socket:
             ready = orjson.loads(await socket.recv())
             if not self._has_started:
                 self.outbox, self._has_started = Outbox(ready, offset), True

@@ -99,7 +99,7 @@ class Places:
         if is_news:
             ends[match["channel"]] = match["next"]
             place[1], place[2] = max(place[1], match["resume"]), None
-        return is_news
+        return bool(is_news)
 
     async def send(self, socket: ClientConnection) -> None:
         places = iter(self.by_stream.items())

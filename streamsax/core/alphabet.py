@@ -38,4 +38,4 @@ def letters(symbols: ArrayLike) -> str:
 def normal_cuts(alphabet: int) -> Floats:
     """The values that divide a standard normal into equally likely parts, exactly symmetric."""
     cuts = np.array([NormalDist().inv_cdf(k / alphabet) for k in range(1, alphabet)])
-    return (cuts - cuts[::-1]) / 2
+    return np.asarray((cuts - cuts[::-1]) / 2)

@@ -1,6 +1,6 @@
 """Whatever callers have, as the arrays that kernels take."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,7 @@ def as_numbers(values: ArrayLike, what: str = "frames") -> NDArray[Any]:
     """A numeric array, not copied if it is one already. Nulls and masked values become NaN."""
     try:
         if isinstance(values, np.ma.MaskedArray):
-            return values.astype(FLOAT).filled(np.nan)
+            return np.where(np.ma.getmaskarray(values), np.nan, as_numbers(values.data, what))
         array = np.asarray(values)
         if array.dtype == object:
             nullable = getattr(values, "to_numpy", None)
@@ -57,8 +57,13 @@ def as_columns(values: ArrayLike) -> tuple[Floats, bool]:
     return np.ascontiguousarray(array.reshape(len(array), -1), FLOAT), array.ndim == 1
 
 
-def pieces(frames: NDArray[Any]) -> Iterator[Floats]:
+def pieces(frames: NDArray[Any]) -> Iterable[Floats]:
     """Contiguous float64 runs of the frames, so that converting a long recording takes no memory."""
+    if frames.size <= PIECE_SAMPLES:
+        return (_for_kernels(frames),) if frames.size else ()
     step = max(16, PIECE_SAMPLES // frames.shape[1])
-    for first in range(0, len(frames), step):
-        yield np.ascontiguousarray(frames[first : first + step], FLOAT)
+    return (_for_kernels(frames[first : first + step]) for first in range(0, len(frames), step))
+
+
+def _for_kernels(frames: NDArray[Any]) -> Floats:
+    return frames if frames.dtype is FLOAT and frames.flags.carray else frames.astype(FLOAT, "C")

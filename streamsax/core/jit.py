@@ -28,7 +28,8 @@ def _cache_folder(package: Path) -> str:
     sources = sorted({*package.glob("*.py"), *Path(__file__).parent.glob("*.py")})
     compiled = [text for path in sources if b"jit import" in (text := path.read_bytes())]
     digest = hashlib.sha256(b"".join(compiled)).hexdigest()[:16]
-    return os.path.join(os.environ.get("NUMBA_CACHE_DIR") or user_cache_dir("streamsax"), digest)
+    usual = package / "__pycache__" if os.access(package, os.W_OK) else user_cache_dir("streamsax")
+    return os.path.join(os.environ.get("NUMBA_CACHE_DIR") or usual, digest)
 
 
 def kernel(*parameters: Any) -> Callable[[Function], Function]:

@@ -27,4 +27,4 @@ def symbol_of(value: float, rounding: float, cuts: Floats, alphabet: int) -> int
         balance += count(some < value - rounding) - count(some > value + rounding)
         at += WIDTH
         if at >= alphabet - 1:
-            return balance >> 1
+            return int(balance >> 1)

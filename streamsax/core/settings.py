@@ -28,7 +28,7 @@ def _setting(default: Any, check: Check, group: str, summary: str) -> Any:
     return field(default=default, metadata={"check": check, "group": group, "summary": summary})
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Settings:
     """A stream's checked settings. Make one with `Settings.of`."""
 
@@ -162,6 +162,12 @@ class Settings:
             for name, declared in DECLARED.items()
             if (value := getattr(self, name)) is not declared.default and not same(value, declared.default)
         }
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Settings) and self.changed() == other.changed()
+
+    def __hash__(self) -> int:
+        return hash((self.channels, self.segment, self.alphabet, self.cuts))
 
     def _rate_for(self, what: str) -> float:
         if self.rate is None:

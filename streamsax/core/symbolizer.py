@@ -133,7 +133,7 @@ class Symbolizer:
         """Of each channel's remembered segment means: ``(channels,)``, or a column for each of several."""
         shares = as_numbers(q, "q").astype(FLOAT)
         if shares.ndim > 1 or not ((shares >= 0) & (shares <= 1)).all():
-            raise InputError(f"q must be from 0 to 1, not {q}")
+            raise InputError(f"q must be from 0 to 1, not {q!r}")
         rising, order = np.unique(shares, return_inverse=True)
         return read_quantiles(self.buffer.copy(), self._width, rising)[:, order]
 
@@ -166,6 +166,8 @@ class Symbolizer:
         return typical[np.arange(self._width), rows.astype(np.intp)].reshape(np.shape(symbols))
 
     def save(self) -> state.State:
+        if not self.filled:
+            self._estimators.tallies[:] = 0  # Spent, and all that would tell one chunking from another.
         return {"filled": self.filled, "estimators": self.buffer}
 
     def load(self, saved: state.State) -> None:

@@ -1,15 +1,15 @@
 """One socket, as a thin shell around websockets' sans-I/O protocol.
 
-A connection works for a slice of time and then yields, with its reading paused, so a flood starves no one
-and takes no memory. It also stops reading while its peer will not read.
+What arrives is only queued. Each tick gives every queued connection a turn of bounded time, and reading
+pauses while much is waiting, so a flood starves no one and takes no memory. Reading also pauses while the
+peer will not read.
 """
 
 import asyncio
 import logging
-import time
-from collections import deque
 from collections.abc import Iterator
 from http import HTTPStatus
+from time import monotonic, perf_counter
 from typing import TYPE_CHECKING, Any, cast
 
 from websockets import http11
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 _SLICE_SECONDS = 0.002
 _BITE = 8192
+_UNREAD_BYTES = 256 << 10
 _TEXT, _BINARY, _CONTINUATION = Opcode.TEXT, Opcode.BINARY, Opcode.CONT
 
 http11.MAX_LINE_LENGTH = limits.MAX_REQUEST
@@ -36,8 +37,15 @@ _SILENT = logging.Logger("streamsax.websockets", logging.CRITICAL)
 
 
 def framed(message: bytes) -> bytes:
-    """A text message as it goes on the wire, which is the same for every subscriber."""
-    return Frame(_TEXT, message).serialize(mask=False)
+    """A text message as it goes on the wire, the same for every subscriber (RFC 6455, section 5.2)."""
+    size = len(message)
+    if size < 126:
+        return b"\x81%c%b" % (size, message)
+    return (
+        b"\x81\x7e%b%b" % (size.to_bytes(2), message)
+        if size < 65536
+        else b"\x81\x7f%b%b" % (size.to_bytes(8), message)
+    )
 
 
 class Peer:
@@ -68,10 +76,10 @@ class Connection(asyncio.Protocol):
         self.stalled_since: float | None = None
         self.is_open = False
         self._unread = bytearray()
-        self._events: deque[Any] = deque()
+        self._events: list[Any] = []  # The next is last.
         self._fragments: tuple[bool, bytearray] = (False, bytearray())
         self._job: Iterator[None] | None = None
-        self._is_behind = self._is_lost = self._is_ending = False
+        self._is_queued = self._is_paused = self._is_ending = self._has_hung_up = self._is_lost = False
         self._request_bytes = 0
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -82,58 +90,58 @@ class Connection(asyncio.Protocol):
         self.service.connected(self)
 
     def data_received(self, data: bytes) -> None:
-        if self.peer is None:
-            self._request_bytes += len(data)
         if self._is_ending:
             return
-        if self._is_behind or len(data) > _BITE:
-            self._unread += data
-        else:
-            self.protocol.receive_data(data)
-            self._events += self.protocol.events_received()
-        if not self._is_behind:
-            self._work()
+        self._unread += data
+        if not self._is_queued:
+            self._is_queued = True
+            self.service.queue(self)
+        if len(self._unread) > _UNREAD_BYTES:
+            self._set_reading()
 
-    def _work(self) -> None:
-        stop = time.perf_counter() + _SLICE_SECONDS
+    def work(self) -> bool:
+        """Take this tick's turn. Returns whether there is more to do."""
+        stop, has_more = perf_counter() + _SLICE_SECONDS, False
         try:
-            while self._step():
-                if time.perf_counter() > stop:
-                    self._fall_behind(True)
-                    asyncio.get_running_loop().call_soon(self._work)
-                    return
+            while (has_more := self._step()) and perf_counter() < stop:
+                pass
         except StoreError as error:
             self.service.fail(error)
         except Exception:
             self.service.log.exception("a connection from %s failed", self.address)
             self.close(CloseCode.INTERNAL_ERROR, "internal", "the server failed: see its log")
-        if self._is_behind:
-            self._fall_behind(False)
-        if self._is_lost:
-            self._finish()
+        self._is_queued = has_more
+        if self._is_paused:
+            self._set_reading()
+        if self._has_hung_up and not has_more:
+            self._finish() if self._is_lost else self.transport.close()
+        return has_more
 
     def _step(self) -> bool:
-        """Do the next piece of work. Returns whether there may be more."""
+        """Do the next piece of work. Returns whether there is more."""
+        protocol = self.protocol
         if self._is_ending:
             return False
         if self._job is not None:
             if next(self._job, False) is False:
                 self._job = None
         elif self._events:
-            self._handle(self._events.popleft())
-        elif self.protocol.writes:
+            self._handle(self._events.pop())
+        elif protocol.writes:
             self._flush()
         elif self._unread:
-            self.protocol.receive_data(self._unread[:_BITE])
+            bite = self._unread[:_BITE]
             del self._unread[:_BITE]
-            self._events += self.protocol.events_received()
-        else:
-            if self.peer is None and self._request_bytes > limits.MAX_REQUEST:
-                self.respond(
-                    self.protocol.reject(HTTPStatus.REQUEST_URI_TOO_LONG, "the request is over 1 MB\n")
-                )
-            return False
-        return bool(self._job or self._events or self._unread or self.protocol.writes or self.peer is None)
+            protocol.receive_data(bite)
+            self._events = protocol.events_received()[::-1]
+            if self.peer is None:
+                self._count_request(len(bite))
+        return bool(self._job or self._events or self._unread or protocol.writes)
+
+    def _count_request(self, size: int) -> None:
+        self._request_bytes += size
+        if self._request_bytes > limits.MAX_REQUEST:
+            self.respond(self.protocol.reject(HTTPStatus.REQUEST_URI_TOO_LONG, "the request is over 1 MB\n"))
 
     def _handle(self, event: Frame | Request) -> None:
         if isinstance(event, Request):
@@ -160,13 +168,13 @@ class Connection(asyncio.Protocol):
         self._flush()
         if peer is not None:
             self._timer.cancel()
-            self.peer, self.is_open = peer, True
+            self.peer, self.is_open = peer, not self._is_lost
             peer.opened()
         return None
 
     def write(self, data: bytes) -> None:
         """Send what `framed` made."""
-        if self.is_open:
+        if self.is_open and not self.transport.is_closing():
             self.transport.write(data)
 
     def send(self, message: bytes) -> None:
@@ -174,7 +182,7 @@ class Connection(asyncio.Protocol):
 
     def ping(self) -> None:
         """Keeps routers from forgetting the connection, and lets TCP notice a peer that has gone."""
-        if self.protocol.state is State.OPEN and self.is_open and not self._is_behind:
+        if self.protocol.state is State.OPEN and self.is_open and not self._is_queued:
             self.protocol.send_ping(b"")
             self._flush()
 
@@ -211,22 +219,16 @@ class Connection(asyncio.Protocol):
             patience = limits.CLOSE_SECONDS if self.peer else limits.HANDSHAKE_SECONDS
             self._timer = asyncio.get_running_loop().call_later(patience, self.transport.abort)
 
-    def _fall_behind(self, behind: bool) -> None:
-        self.service.note_rush()
-        if behind != self._is_behind:
-            self._is_behind = behind
-            self._set_reading()
-
     def _set_reading(self) -> None:
-        if self._is_lost or self.transport.is_closing():
+        if self._has_hung_up or self.transport.is_closing():
             return
-        if self._is_ending or not (self._is_behind or self.stalled_since):
-            self.transport.resume_reading()
-        else:
-            self.transport.pause_reading()
+        self._is_paused = not self._is_ending and bool(
+            len(self._unread) > _UNREAD_BYTES or self.stalled_since
+        )
+        self.transport.pause_reading() if self._is_paused else self.transport.resume_reading()
 
     def pause_writing(self) -> None:
-        self.stalled_since = time.monotonic()
+        self.stalled_since = monotonic()
         self._set_reading()
 
     def resume_writing(self) -> None:
@@ -235,14 +237,17 @@ class Connection(asyncio.Protocol):
         if self.peer is not None:
             self.peer.drained()
 
-    def eof_received(self) -> None:
-        self.is_open = False
+    def eof_received(self) -> bool:
+        """Stays open for the answer to what is still queued."""
+        self._has_hung_up = True
+        return self._is_queued and self.transport.can_write_eof()
 
     def connection_lost(self, _error: Exception | None) -> None:
-        self._is_lost, self.is_open = True, False
+        self._is_lost = self._has_hung_up = True
+        self.is_open = False
         self._timer.cancel()
         # What a producer sent before it vanished is still worked through.
-        if not self._is_behind:
+        if not self._is_queued:
             self._finish()
 
     def _finish(self) -> None:

@@ -48,7 +48,7 @@ class Cursor:
                 reached = event.seq + len(event.symbols)
                 if reached <= self.seq:
                     continue
-                event = _from(event, self.seq, feed) if event.seq < self.seq else event
+                event = rows_of(event, self.seq, reached, feed) if event.seq < self.seq else event
             elif isinstance(event, Gap) and event.next > max(event.seq, self.seq):
                 reached, event = event.next, replace(event, seq=max(event.seq, self.seq))
             else:
@@ -62,9 +62,10 @@ class Cursor:
             yield event, serial
 
 
-def _from(event: Symbols, seq: int, feed: Feed) -> Symbols:
-    rows = seq - event.seq
+def rows_of(event: Symbols, seq: int, stop: int, feed: Feed) -> Symbols:
+    """The part of an event from segment ``seq`` up to ``stop``."""
+    rows = slice(seq - event.seq, stop - event.seq)
     start, time = locate_segment(feed.settings, (event.seq, event.start, event.time), seq)
-    warming = max(0, event.warming - rows)
     start = event.start if feed.settings.timed else start
-    return Symbols(seq, start, time, event.symbols[rows:], event.means[rows:], warming, event.flat)
+    warming = max(0, event.warming - rows.start)
+    return Symbols(seq, start, time, event.symbols[rows], event.means[rows], warming, event.flat)

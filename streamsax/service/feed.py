@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from streamsax.core.clock import Times
 from streamsax.core.events import Cuts, Event, Symbols
 from streamsax.core.settings import Settings
-from streamsax.protocol.messages import dumps
+from streamsax.protocol.messages import description, dumps
 from streamsax.service import limits
 from streamsax.service.records import Numbered, record_of
 from streamsax.service.store import Chunk
@@ -42,6 +42,7 @@ def new_epoch() -> str:
 class Feed:
     __slots__ = (
         *_FACTS,
+        "_description",
         "cuts",
         "history_bytes",
         "id",
@@ -71,6 +72,7 @@ class Feed:
         self.writing = [0, 0]
         self.notes: dict[str, Any] = {}
         """JSON values that a bridge keeps with the stream."""
+        self._description: dict[str, Any] = {}
         self.cuts: Cuts | None = None
         self.tail = bytearray()
         self.tail_first = self.history_bytes = 0
@@ -79,6 +81,10 @@ class Feed:
     def is_blank(self) -> bool:
         """Reset and not written to since, so that its next producer may bring other settings."""
         return self.was_reset and not self.frames
+
+    def description(self) -> dict[str, Any]:
+        self._description = self._description or description(self.settings)
+        return self._description
 
     def facts(self) -> bytes:
         return dumps({"settings": self.settings.changed(), **{name: getattr(self, name) for name in _FACTS}})

@@ -33,7 +33,16 @@ def encoded_events(name: str, events: Iterable[Numbered], means: bool, cuts: boo
 
 
 class Follower:
-    __slots__ = ("cursor", "feed", "is_introduced", "is_live", "is_new_epoch", "matcher", "subscriber", "unmatched")
+    __slots__ = (
+        "cursor",
+        "feed",
+        "is_introduced",
+        "is_live",
+        "is_new_epoch",
+        "matcher",
+        "subscriber",
+        "unmatched",
+    )
 
     def __init__(self, subscriber: "Subscriber", feed: Feed, cursor: Cursor, is_new_epoch: bool) -> None:
         self.subscriber, self.feed, self.cursor, self.is_new_epoch = subscriber, feed, cursor, is_new_epoch
@@ -84,4 +93,6 @@ class Follower:
     def _encode_match(self, match: Match) -> bytes:
         """``resume`` is the latest ``from`` that misses no later match, in this channel or another."""
         resume = match.next if self._matched_channels() == 1 else max(0, match.next - LOOK_BACK)
-        return messages.dumps({"type": match.type, "stream": self.feed.name, **match.fields(), "resume": resume})
+        return messages.dumps(
+            {"type": match.type, "stream": self.feed.name, **match.fields(), "resume": resume}
+        )

@@ -90,14 +90,13 @@ class Hub:
         old = self.feeds.get(name)
         if old is None and len(self.feeds) >= limits.MAX_STREAMS:
             raise ServiceError(f"there are {limits.MAX_STREAMS:,} streams already: delete some")
-        if old and old.settings.changed() == settings.changed():
+        if old and old.settings == settings:
             return old
         return self._replace(name, settings, old.epoch if old else epoch or new_epoch())
 
     def reset(self, name: str) -> None:
         """Forget a stream's estimators and history, and start a new epoch."""
         self._replace(name, self._known(name).settings, new_epoch())
-        self.commit()
 
     def delete(self, name: str) -> None:
         self._retire(self._known(name), None)
@@ -118,6 +117,8 @@ class Hub:
         self._retire(old, feed)
         feed.saved_at = self.store.commits
         self.upkeep.add(feed)
+        if old:
+            self.commit()  # So that its producers hear of it before they can write to the old one.
         return feed
 
     def _retire(self, old: Feed | None, new: Feed | None) -> None:
@@ -184,10 +185,15 @@ class Hub:
             stream = self.stream_of(feed)
             while (due := self.upkeep.due(feed, stream)) is not None and due <= now:
                 self.call(feed, "advance", stream.deadline)
-        self.commit()
+        self._commit_all()
         self.upkeep.tend(now)
 
     def save_all(self) -> None:
         """Save every stream, so that the next start has nothing to replay."""
-        self.commit()
+        self._commit_all()
         self.upkeep.save_all()
+
+    def _commit_all(self) -> None:
+        """Listeners may add entries, and a saved state must not be ahead of the journal."""
+        while self._has_work:
+            self.commit()

@@ -2,6 +2,7 @@
 
 from streamsax.core.errors import SettingError
 from streamsax.core.settings import Settings
+from streamsax.patterns.steps import frames_per_push
 
 MAX_STREAMS = 100_000
 MAX_CONNECTIONS = 16_000
@@ -39,6 +40,7 @@ def frames_at_once(settings: Settings) -> int:
     """How many frames are little enough work, and output, for others not to wait on them."""
     channels = len(settings.channels)
     rows = max(1, min(256, (1 << 19) // (channels * settings.alphabet)))
+    most = frames_per_push(settings) or 1 << 15
     if settings.timed:
-        return max(1, int(rows / max(1, (settings.hold or 0) / settings.segment)))
-    return max(1, min(rows * int(settings.segment), (1 << 15) // channels))
+        return max(1, int(min(rows, most) / max(1, (settings.hold or 0) / settings.segment)))
+    return max(1, min(rows * int(settings.segment), (1 << 15) // channels, most))

@@ -91,12 +91,8 @@ class Producers(Listener):
 
 class Producer(Peer):
     def __init__(self, producers: Producers, connection: Connection, request: Publishing) -> None:
-        self._producers, self._hub, self.connection, self._request = (
-            producers,
-            producers.hub,
-            connection,
-            request,
-        )
+        self._producers, self._hub = producers, producers.hub
+        self.connection, self._request = connection, request
         self._format = Format(request.dtype) if request.dtype else None
         self._given = dict(request.settings)
         self._epoch = new_epoch()
@@ -136,7 +132,7 @@ class Producer(Peer):
         self._hub.commit()
         known = self._hub.feeds.get(name)
         if self.feed:
-            facts = messages.description(self.feed.settings)
+            facts = self.feed.description()
         else:
             wanted = {**self._producers.defaults, **self._given}
             segment = wanted.get("segment", DECLARED["segment"].default)
@@ -244,9 +240,9 @@ class Producer(Peer):
             return
         if command.id is None or command.id > self._held[1]:
             self._become_writer(feed)
-            self._hub.call(feed, command.verb, *command.arguments)
-            if command.id is not None:
+            if command.id is not None:  # First, since the hub may commit after any call that emits.
                 self._hub.call(feed, "command", command.id)
+            self._hub.call(feed, command.verb, *command.arguments)
         self._moved(0)
 
     def _skip_repeats(self, feed: Feed, count: int) -> int:

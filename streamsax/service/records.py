@@ -47,8 +47,8 @@ def read_entries(entries: bytes) -> Iterator[tuple[int, float, list[Any] | NDArr
         body, at = entries[at + _ENTRY.size : at + _ENTRY.size + size], at + _ENTRY.size + size
         times: Times = None
         if stated:
-            times = np.frombuffer(entries, FLOAT, abs(stated), at).copy()
-            times, at = times if stated > 0 else float(times[0]), at + times.nbytes
+            each = np.frombuffer(entries, FLOAT, abs(stated), at).copy()
+            times, at = each if stated > 0 else float(each[0]), at + each.nbytes
         yield (
             stream,
             arrived,

@@ -92,7 +92,7 @@ def _listing(service: "Service", parameters: dict[str, str]) -> dict[str, Any]:
             "name": name,
             "stream": name,
             "epoch": feed.epoch,
-            **messages.description(feed.settings),
+            **feed.description(),
             "seq": feed.seq,
             "frames": feed.frames,
             "active": feed.active,

@@ -16,6 +16,7 @@ from websockets.http11 import Request
 
 from streamsax.core.errors import InputError, ServiceError
 from streamsax.core.settings import Settings
+from streamsax.patterns.steps import warm_up
 from streamsax.protocol.requests import Publishing, Subscribing, split_target
 from streamsax.service import limits, routes
 from streamsax.service.access import SUBPROTOCOL, Access, Refusal, offered_subprotocols
@@ -28,9 +29,9 @@ from streamsax.service.store import StoreError
 from streamsax.service.subscriber import Subscriber, Subscribers
 from streamsax.stream import Stream
 
-# A wake-up and a commit each cost more than a message does, so a busy server gathers a tick's messages.
-TICK_SECONDS = 0.01
-_TICK_SECONDS_A_PRODUCER = 0.0002
+# A wake-up and a commit each cost more than a message does, so a busy server gathers messages into ticks.
+LATENCY_SECONDS = 0.025
+_SECONDS_A_PRODUCER = 0.0005
 _SWEEP_SECONDS = 0.25
 
 
@@ -54,12 +55,13 @@ class Service:
         self._loop = asyncio.get_running_loop()
         self._ended: asyncio.Future[StoreError | None] = self._loop.create_future()
         self._server: asyncio.Server | None = None
-        self._is_secure = self.has_failed = False
-        self._committed_at = self._rush_until = 0.0
+        self._queued: list[Connection] = []
+        self._is_secure = self.has_failed = self._is_tick_due = False
+        self._ticked_at = self._rush_until = 0.0
         self._most_connections = _allow_connections()
         hub.listeners += [self.subscribers, self.producers]
         hub.totals.update(frames=0, refusals=0, dropped_connections=0)
-        hub.on_work = lambda: self._loop.call_soon(self._gather)
+        hub.on_work = self._call_tick
 
     async def listen(self, host: str, port: int, tls: ssl.SSLContext | None = None) -> int:
         """Returns the port."""
@@ -81,6 +83,9 @@ class Service:
             self._guarded(self._sweep, sweeps % int(limits.PING_SECONDS / _SWEEP_SECONDS) == 0)
         if self._server:
             self._server.close()
+        drained_at = time.monotonic() + 1
+        while self._queued and time.monotonic() < drained_at:
+            self._take_turns()
         self._guarded(self.hub.commit)
         for connection in list(self.connections):
             connection.close(CloseCode.GOING_AWAY, None, "the server is stopping")
@@ -120,18 +125,42 @@ class Service:
         except StoreError as error:
             self.fail(error)
 
+    def queue(self, connection: Connection) -> None:
+        self._queued.append(connection)
+        if not self._is_tick_due:
+            self._call_tick()
+
+    def _call_tick(self) -> None:
+        if not self._is_tick_due:
+            self._is_tick_due = True
+            self._loop.call_soon(self._gather)
+
     def _gather(self) -> None:
-        """Sleep out the tick, let the loop read all that came meanwhile, and commit it as one."""
+        """Sleep, and then let the loop read all that came meanwhile.
+
+        A message waits out the tick before it and then its own, so the sleep is shorter by both.
+        """
         now = time.monotonic()
-        tick = min(TICK_SECONDS, len(self.producers.by_stream) * _TICK_SECONDS_A_PRODUCER)
-        if now > self._rush_until and (rest := self._committed_at + tick - now) > 0.001:
+        longest = min(LATENCY_SECONDS, len(self.producers.by_stream) * _SECONDS_A_PRODUCER)
+        if now > self._rush_until and (rest := longest - 2 * (now - self._ticked_at)) > 0.001:
             time.sleep(rest)
-        self._committed_at = time.monotonic()
-        self._loop.call_soon(self._guarded, self.hub.commit)
+        self._ticked_at = time.monotonic()
+        self._loop.call_soon(self._tick)
+
+    def _tick(self) -> None:
+        self._take_turns()
+        self._is_tick_due = False
+        self._guarded(self.hub.commit)
+        if self._queued:
+            self.note_rush()
+            self._call_tick()
+
+    def _take_turns(self) -> None:
+        self._queued = [connection for connection in self._queued if connection.work()]
 
     def note_rush(self) -> None:
         """Work is waiting that takes many turns of the loop, so this is no time to sleep."""
-        self._rush_until = time.monotonic() + TICK_SECONDS
+        self._rush_until = time.monotonic() + 0.01
 
     def _sweep(self, with_pings: bool) -> None:
         self.hub.tend(time.time())
@@ -226,14 +255,21 @@ def _allow_connections() -> int:
     return min(wanted, resource.getrlimit(resource.RLIMIT_NOFILE)[0]) - 128
 
 
-def compile_kernels() -> None:
-    """Before listening, since no pong could be sent while a kernel compiles."""
-    for settings in ({"highpass": 1, "difference": True}, {"segment": "1s", "difference": True}):
-        stream = Stream(1, rate=8, **settings)
+def compile_kernels(only: Settings | None = None) -> None:
+    """Before listening, since no pong could be sent while a kernel compiles.
+
+    Those that ``only`` does not need would take 60 MB, mostly for scipy's filters.
+    """
+    every: Any = {"highpass": 1, "difference": True}, {"segment": "1s", "difference": True}
+    for stream in [Stream.of(only)] if only else [Stream(1, rate=8, **settings) for settings in every]:
         stream.report_cuts()
-        stream.push(range(16))
+        frames = [[0.0] * len(stream.settings.channels)] * 16
+        stream.push(frames, [step * stream.settings.segment / 4 for step in range(16)])
         stream.lose(16)
-        stream.advance(99.0)
+        stream.advance(5.0 * stream.settings.segment)
+        stream.symbolizer.skip(1)
+    if not only:
+        warm_up()
     # What is loaded by now lives for good, and need not be walked by each collection.
     gc.freeze()
     gc.set_threshold(20_000)

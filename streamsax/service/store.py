@@ -184,6 +184,9 @@ class Store:
             if self._progress is not None:
                 os.lseek(self._progress, 0, os.SEEK_SET)
                 os.write(self._progress, b"%020d" % self.commits)
+                if self.may_have_rolled_back:
+                    os.fsync(self._progress)  # Once, so that it exists. Later it may lag, which is harmless.
+                    self.may_have_rolled_back = False
 
     def _add_memo(self) -> None:
         memo, self.memo = bytes(self.memo), bytearray()

@@ -1,13 +1,8 @@
-"""Subscribing connections.
-
-A follower is one subscriber's place in one stream. While it is *live* it gets each commit's events,
-encoded once for all. When its subscriber stops reading it keeps only its place, and catches up from
-history when there is room again. So a stalled subscriber costs a buffer, and misses nothing still held.
-"""
+"""Subscribing connections: which streams each follows, and whose turn it is to catch up."""
 
 import asyncio
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from http import HTTPStatus
 from typing import Any
 
@@ -15,77 +10,21 @@ from websockets.frames import CloseCode
 
 from streamsax.core import checks
 from streamsax.core.errors import InputError, SettingError
-from streamsax.core.events import Cuts, Gap
-from streamsax.patterns.matching import LOOK_BACK, Match, Matcher, check_pattern
+from streamsax.patterns.matching import Matcher, check_pattern
 from streamsax.protocol import messages
 from streamsax.protocol.frames import loads
 from streamsax.protocol.requests import Subscribing, name_matcher
 from streamsax.service import limits
 from streamsax.service.access import Refusal
-from streamsax.service.connection import Connection, Peer, framed
+from streamsax.service.connection import Connection, Peer
 from streamsax.service.cursor import Cursor
 from streamsax.service.feed import Feed
+from streamsax.service.follower import Follower, encoded_events
 from streamsax.service.hub import Hub, Listener
 from streamsax.service.records import Numbered
 from streamsax.service.store import StoreError
 
 _SLICE_SECONDS = 0.004
-
-
-def _encoded(name: str, events: Iterable[Numbered], means: bool, cuts: bool) -> bytes:
-    return b"".join(
-        [
-            framed(messages.encode(name, event, means, serial))
-            for event, serial in events
-            if cuts or type(event) is not Cuts
-        ]
-    )
-
-
-class Follower:
-    __slots__ = ("cursor", "feed", "is_introduced", "is_live", "is_new_epoch", "matcher", "subscriber")
-
-    def __init__(self, subscriber: "Subscriber", feed: Feed, cursor: Cursor, is_new_epoch: bool) -> None:
-        self.subscriber, self.feed, self.cursor, self.is_new_epoch = subscriber, feed, cursor, is_new_epoch
-        self.is_live = self.is_introduced = False
-        self.matcher: Matcher | None = None
-
-    def deliver(self, events: Iterable[Numbered]) -> None:
-        request = self.subscriber.request
-        if self.matcher:
-            matches = [match for event, _ in events for match in self.matcher.push(event)]
-            data = b"".join(framed(self._encode_match(match)) for match in matches)
-        else:
-            data = _encoded(self.feed.name, events, request.means, request.cuts)
-        if data:
-            self.subscriber.connection.write(data)
-
-    def _encode_match(self, match: Match) -> bytes:
-        """``resume`` is the latest ``from`` that misses no later match, in this channel or another."""
-        is_alone = self.subscriber.request.channel or len(self.feed.settings.channels) == 1
-        resume = match.next if is_alone else max(0, match.next - LOOK_BACK)
-        return messages.dumps(
-            {"type": match.type, "stream": self.feed.name, **match.fields(), "resume": resume}
-        )
-
-    def catch_up(self, hub: Hub) -> bool:
-        """Send the next chunk of history. Returns whether there is more."""
-        feed, cursor = self.feed, self.cursor
-        if not self.is_introduced:
-            self.is_introduced = True
-            opening = messages.describe(
-                feed.name, feed.epoch, feed.settings, seq=cursor.seq, serial=cursor.serial
-            )
-            self.subscriber.connection.send(opening)
-            if self.is_new_epoch:
-                self.subscriber.connection.send(messages.encode(feed.name, Gap(0, 0, "epoch")))
-            return True
-        self.deliver(cursor.read(hub, feed))
-        self.is_live = cursor.is_at_end(feed)
-        if self.is_live and self.subscriber.request.cuts and not cursor.has_cuts:
-            hub.stream_of(feed)
-            self.deliver([(feed.cuts, None)] if feed.cuts else [])
-        return not self.is_live and cursor.seq <= feed.seq
 
 
 class Subscriber(Peer):
@@ -257,15 +196,18 @@ class Subscribers(Listener):
                 subscriber = follower.subscriber
                 if not follower.is_live:
                     self._put_behind(follower)
-                elif subscriber.connection.stalled_since:
+                elif subscriber.connection.stalled_since or follower.unmatched:
                     follower.is_live, follower.cursor = False, Cursor(*self._told[feed])
                     self._put_behind(follower)
                 elif follower.matcher:
                     follower.deliver(events)
+                    self._put_behind(follower)
                 else:
                     if subscriber.style not in encoded:
                         request = subscriber.request
-                        encoded[subscriber.style] = _encoded(feed.name, events, request.means, request.cuts)
+                        encoded[subscriber.style] = encoded_events(
+                            feed.name, events, request.means, request.cuts
+                        )
                     subscriber.connection.write(encoded[subscriber.style])
             self._told[feed] = feed.seq, feed.serial
 

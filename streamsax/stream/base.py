@@ -1,14 +1,13 @@
 """What callers see of a stream, and the links of the chain that both kinds of segment share."""
 
 import math
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from numpy.typing import ArrayLike
 
 from streamsax.core import checks, state
-from streamsax.core.arrays import Bytes, Floats
+from streamsax.core.arrays import Bytes, Floats, as_frames
 from streamsax.core.clock import Times, as_times
 from streamsax.core.conditioning import Conditioner
 from streamsax.core.events import Cuts, Event, Gap, Marker, Symbols
@@ -23,7 +22,7 @@ Place = tuple[int, int, float | None]
 """A ``seq``, a ``start`` and a ``time``."""
 
 
-class Stream(ABC):
+class Stream:
     """The whole chain: conditioning, segments, the symbolizer and patterns. It takes all their settings.
 
     >>> stream = Stream(channels=["AF3", "F7"], segment=2, alphabet=4)
@@ -40,6 +39,12 @@ class Stream(ABC):
     """The number of the next segment."""
     frames: int
     """How many frames have been pushed or lost."""
+
+    # Each kind of segment has its own.
+    _push: Callable[..., list[Event]]
+    _place_marker: Callable[..., Place]
+    _save_segments: Callable[..., Any]
+    _load_segments: Callable[..., None]
 
     def __new__(cls, channels: int | Sequence[str] = 1, **settings: Any) -> "Stream":
         return cls.of(Settings.of({"channels": channels, **settings}))
@@ -69,7 +74,6 @@ class Stream(ABC):
         # Segments that can pass before the cuts are looked at again.
         self._steady = MAX_FRAMES
 
-    @abstractmethod
     def push(
         self, frames: ArrayLike, times: ArrayLike | None = None, arrived: float | None = None
     ) -> list[Event]:
@@ -78,6 +82,7 @@ class Stream(ABC):
         ``times`` are seconds: one for each frame, or the first frame's alone. ``arrived`` stands in
         where there are none.
         """
+        return self._push(as_frames(frames, self._width), times, arrived)
 
     def advance(self, now: float) -> list[Event]:
         """Time has passed with no reading. This closes timed segments, and means nothing to counted ones."""
@@ -126,7 +131,7 @@ class Stream(ABC):
         return {"late": 0, "repeated": 0, "resets": self._resets}
 
     def top_words(self, k: int = 10) -> dict[str, list[dict[str, Any]]]:
-        """For each channel, its ``k`` commonest recent words: ``word``, ``count``, and where it was ``at``."""
+        """Each channel's ``k`` commonest recent words: ``word``, ``count``, and where it was ``at``."""
         return top_words(self._steps, k)
 
     def report_cuts(self) -> None:
@@ -164,16 +169,6 @@ class Stream(ABC):
 
     def __repr__(self) -> str:
         return f"Stream({', '.join(f'{name}={value!r}' for name, value in self.settings.changed().items())})"
-
-    @abstractmethod
-    def _save_segments(self) -> Any:
-        """The state that is particular to this kind of segment."""
-
-    @abstractmethod
-    def _load_segments(self, saved: Any) -> None: ...
-
-    @abstractmethod
-    def _place_marker(self, time: float | None, back: int) -> Place: ...
 
     def _symbols(self, seq: int, start: int, time: float | None, symbols: Bytes, means: Floats) -> Symbols:
         """The event for the newest rows."""

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from streamsax.core import checks
-from streamsax.core.arrays import FLOAT, PIECE_SAMPLES, Bytes, Floats, as_frames, pieces
+from streamsax.core.arrays import Bytes, Floats, pieces
 from streamsax.core.clock import Times, as_times, find_resets, time_of
 from streamsax.core.conditioning import without
 from streamsax.core.events import Event
@@ -25,10 +25,7 @@ class CountedStream(Stream):
         self._open_time: float | None = None
         self._broken_at = 0
 
-    def push(
-        self, frames: ArrayLike, times: ArrayLike | None = None, arrived: float | None = None
-    ) -> list[Event]:
-        frames = as_frames(frames, self._width)
+    def _push(self, frames: NDArray[Any], times: ArrayLike | None, arrived: float | None) -> list[Event]:
         if times is None:
             return self._take(frames, arrived, None)
         times = as_times(times, len(frames))
@@ -79,8 +76,7 @@ class CountedStream(Stream):
         symbols, means = self._new_rows(rows)
         events: list[Event] = []
         found: list[Event] = []
-        is_piece = frames.dtype is FLOAT and 0 < frames.size <= PIECE_SAMPLES and frames.flags.c_contiguous
-        for raw in (frames,) if is_piece and frames.flags.aligned else pieces(frames):
+        for raw in pieces(frames):
             if self.settings.missing:
                 raw = without(raw, self.settings.missing)
             self._flatness.watch(raw)

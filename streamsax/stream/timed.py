@@ -5,10 +5,10 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from streamsax.core import checks, ordering, timed
-from streamsax.core.arrays import FLOAT, PIECE_SAMPLES, Floats, as_frames
+from streamsax.core.arrays import FLOAT, PIECE_SAMPLES, Floats
 from streamsax.core.clock import as_times
 from streamsax.core.conditioning import without
 from streamsax.core.errors import InputError
@@ -31,10 +31,7 @@ class TimedStream(Stream):
         # The time of frame 0, for frames that come at a known rate and without times.
         self._origin = 0.0
 
-    def push(
-        self, frames: ArrayLike, times: ArrayLike | None = None, arrived: float | None = None
-    ) -> list[Event]:
-        frames = as_frames(frames, self._width)
+    def _push(self, frames: NDArray[Any], times: ArrayLike | None, arrived: float | None) -> list[Event]:
         count = len(frames)
         if not count:
             return []

@@ -74,8 +74,7 @@ def test_rule_2_chunking_and_saving_change_no_bit(settings, seed):
         got.append(parts.push(chunk))
         parts = Symbolizer.from_bytes(parts.to_bytes())
     np.testing.assert_array_equal(np.concatenate(got), expected)
-    for estimate in ("mean", "std", "cuts"):
-        np.testing.assert_array_equal(getattr(parts, estimate), getattr(whole, estimate))
+    assert parts.to_bytes() == whole.to_bytes()
     alone = Symbolizer(**{**settings, "channels": 1})
     np.testing.assert_array_equal(alone.push(frames[:, -1])[:, 0], expected[:, -1])
 
