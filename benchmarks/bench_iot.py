@@ -3,7 +3,8 @@
 The bridge is a durable `streamsax mqtt` beside a real Mosquitto. Its CPU time runs from the first message
 until the broker has confirmed the last symbol, with the series already made. Beside it is a bare paho
 `loop_forever` that subscribes alike, over MQTT 3.1.1 where paho is fastest, and only counts. A steady case is
-sent at 2,000 messages a second, and the others as fast as they go. Memory is the bridge's peak resident size.
+sent at 2,000 messages a second, and the others as fast as they go. Memory is the bridge's peak resident size,
+of which about 90 MB are the shared pages of libraries, mostly LLVM's.
 
 Bytes are those of whole MQTT packets, topics included, in each direction.
 
@@ -254,10 +255,10 @@ def river_cases():
 
 def bridge_cases():
     yield from bridge_case("Bridge, numbers on 10,000 topics, 60 s segments", bare, 10_000, 10, "60s")
-    yield from bridge_case("Bridge, the same at QoS 0", bare, 10_000, 10, "60s", qos=0)
+    yield from bridge_case("Bridge, JSON on 10,000 topics, 6 a symbol", stamped(10), 10_000, 15, "60s")
+    yield from bridge_case("Bridge, numbers at QoS 0", bare, 1000, 100, "60s", qos=0)
     yield from bridge_case("Bridge, numbers on 1,000 topics, 8 a symbol", bare, 1000, 60, "8")
     yield from bridge_case("Bridge, JSON with times, 60 a symbol", stamped(1), 200, 300, "60s")
-    yield from bridge_case("Bridge, JSON with times, 6 a symbol", stamped(10), 1000, 60, "60s")
     yield from bridge_case("Bridge, JSON of 3 fields, 60 a symbol", stamped(1, "a", "b"), 200, 300, "60s")
     yield from bridge_case("Bridge, steady JSON, 6 a symbol", stamped(10), 200, 50, "60s", rate=2000)
 

@@ -2,6 +2,9 @@
 
 import argparse
 import os
+import sys
+from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -67,6 +70,7 @@ def run(arguments: argparse.Namespace) -> None:
     filters = topics.check_filters(arguments.topic, prefix)
     client_id = arguments.client_id and checked("client-id", checks.label, arguments.client_id)
 
+    _load_numba_without_blas()
     from streamsax.mqtt.bridge import Options
     from streamsax.service.limits import MAX_STREAMS
     from streamsax.service.loop import run_loop
@@ -83,6 +87,15 @@ def run(arguments: argparse.Namespace) -> None:
         arguments.mqtt_version,
     )
     run_loop(_bridge(arguments, settings, options))
+
+
+def _load_numba_without_blas() -> None:
+    """numba imports scipy.linalg to see if it is there. No kernel needs it, and it takes 15 MB."""
+    if "scipy.linalg" not in sys.modules:
+        sys.modules["scipy.linalg"] = None  # type: ignore[assignment]
+        with suppress(ImportError):
+            import_module("numba.np.arraymath")
+        del sys.modules["scipy.linalg"]
 
 
 def _broker(arguments: argparse.Namespace) -> "Broker":
@@ -107,7 +120,7 @@ def _broker(arguments: argparse.Namespace) -> "Broker":
 async def _bridge(arguments: argparse.Namespace, settings: Settings, options: "Options") -> None:
     from streamsax.mqtt.bridge import Bridge
 
-    with open_service(arguments, "mqtt") as service:
+    with open_service(arguments, "mqtt", settings) as service:
         bridge = Bridge(service, settings, options)
         segment = settings.segment if settings.timed else f"{settings.segment} readings"
         lines = [

@@ -17,9 +17,10 @@ from streamsax.mqtt.packets import Message
 from streamsax.mqtt.session import Session
 from streamsax.service.limits import check_size
 from streamsax.service.logs import limited_log
-from streamsax.service.server import TICK_SECONDS, Service
+from streamsax.service.server import Service
 from streamsax.service.store import StoreError
 
+TICK_SECONDS = 0.02
 REPORT_SECONDS = 60
 RECONNECT_SECONDS = 5
 # After a connection is made, a backlog gets this long to arrive before silence closes any segment.
@@ -179,8 +180,10 @@ class Bridge:
         take = self._intake.take
         try:
             for arrived, link, messages, acknowledgement in waiting:
-                for topic, payload, flags in messages:
+                for number, (topic, payload, flags) in enumerate(messages, 1):
                     take(topic, payload, flags, arrived)
+                    if not number % _BACKLOG:
+                        self._hub.commit()
                 self._hub.after_commit(partial(link.acknowledge, acknowledgement))
             self._hub.commit()
         except StoreError as error:

@@ -32,6 +32,8 @@ _SOURCE = "an MQTT topic"
 _WIRE = b'{"type":"'
 # Readings that are timed by their arrival, and came together, stay distinct and in order.
 _INSTANT = 1e-6
+# A new stream holds kilobytes more until it is committed.
+_OPENED_AT_ONCE = 128
 _OWN_COUNTS = "late", "repeated", "resets"
 
 
@@ -93,7 +95,7 @@ class Intake(Listener):
         else:
             try:
                 readings = self._payloads.read(payload, arrived)
-            except InputError as error:
+            except Exception as error:  # Whatever the cause: left unacknowledged, it would come for ever.
                 self._totals["mqtt_bad_payloads"] += 1
                 self._log.warning("bad payload on %.200r: %.300r", topic, str(error))
                 return
@@ -157,6 +159,8 @@ class Intake(Listener):
         feed = self._hub.open(name, self._settings)
         self._hub.call(feed, "note", "source", _SOURCE)
         self.feeds.add(feed)
+        if not len(self.feeds) % _OPENED_AT_ONCE:
+            self._hub.commit()
         return feed
 
     def _refuse(self, name: str, why: Exception) -> None:

@@ -19,7 +19,7 @@ from streamsax.service.feed import Feed
 from streamsax.service.hub import Hub, Listener
 from streamsax.service.records import Numbered
 
-QUEUE_MESSAGES = 16_384
+QUEUE_MESSAGES = 4096
 QUEUE_BYTES = 8 << 20
 RETRY_SECONDS = 30
 
@@ -30,8 +30,8 @@ Place = tuple[int, int]
 class Parcel(NamedTuple):
     feed: Feed
     payload: bytes
-    retain: bool = False
-    completes: Place | None = None
+    retain: bool
+    completes: Place | None
     """How far the stream is published once the broker has this."""
 
 
@@ -108,7 +108,7 @@ class Outbox(Listener):
 
     def _enqueue(self, feed: Feed, events: list[Numbered], reached: Place) -> None:
         if feed not in self._queued_to:
-            self._add(Parcel(feed, messages.describe(feed.name, feed.epoch, feed.settings), retain=True))
+            self._add(feed, messages.describe(feed.name, feed.epoch, feed.settings), retain=True)
         self._queued_to[feed] = reached
         payloads = [
             messages.encode(feed.name, event, self._means, serial)
@@ -116,11 +116,12 @@ class Outbox(Listener):
             if type(event) is not Cuts
         ]
         for number, payload in enumerate(payloads, 1):
-            self._add(Parcel(feed, payload, False, reached if number == len(payloads) else None))
+            self._add(feed, payload, False, reached if number == len(payloads) else None)
 
-    def _add(self, parcel: Parcel) -> None:
-        self._queue.append(parcel)
-        self._queue_bytes += len(parcel.payload)
+    def _add(self, feed: Feed, payload: bytes, retain: bool, completes: Place | None = None) -> None:
+        # A copy, since orjson leaves kilobytes of room behind even the shortest message.
+        self._queue.append(Parcel(feed, bytes(memoryview(payload)), retain, completes))
+        self._queue_bytes += len(payload)
 
     def replaced(self, old: Feed | None, new: Feed | None) -> None:
         if old is None:
@@ -131,7 +132,7 @@ class Outbox(Listener):
             self._enqueue(new, [], (0, 0))
         elif self._link:
             # An empty message is how MQTT takes back a retained one.
-            self._add(Parcel(old, b"", retain=True))
+            self._add(old, b"", retain=True)
 
     def send(self) -> None:
         """As much as the broker's window takes."""

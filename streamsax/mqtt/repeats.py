@@ -10,8 +10,8 @@ from zlib import crc32
 
 from streamsax.service.store import Store
 
-REMEMBERED = 1 << 16
-"""Messages: more than MQTT can have in flight."""
+REMEMBERED = 1 << 15
+"""Messages: more than a broker is allowed to have in flight."""
 
 _FINGERPRINT = struct.Struct("<q")
 

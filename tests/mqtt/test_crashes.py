@@ -29,18 +29,17 @@ def symbols_of(sent, segment):
 def test_retained_messages_and_restarts_of_the_broker(site, version):
     broker = site.broker()
     device = site.peer(broker)
-    device.send("plant/a", 99, retain=True)
+    old, *sent = readings(4)
+    device.send("plant/a", old, retain=True)
     bridge = site.bridge(broker, "--mqtt-version", version)
-    device.send("plant/a", 1, retain=True)
+    device.send("plant/a", sent[0], retain=True)
     for count, end in enumerate([broker.stop, broker.kill], 1):
-        eventually(lambda count=count: bridge.frames() == {"plant/a": count})
-        # Its acknowledgement is on its way before anything that the bridge does later.
-        bridge.frames()
+        eventually(lambda count=count: bridge.frames() == {"plant/a/v": count})
         end()
         broker.start()
         eventually(lambda count=count: bridge.log.count("connected again") == count)
-        site.peer(broker).send("plant/a", 1 + count)
-    eventually(lambda: bridge.frames() == {"plant/a": 3})
+        site.peer(broker).send("plant/a", sent[count])
+    eventually(lambda: bridge.frames() == {"plant/a/v": 3})
     assert bridge.count("mqtt_retained_messages") == (0 if version == "5" else 3)
 
 
