@@ -7,6 +7,7 @@ import math
 import struct
 from collections.abc import Hashable, Iterable, Mapping
 from datetime import UTC, datetime
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -54,15 +55,15 @@ def shown(keys: Iterable[Hashable], symbols: Iterable[int]) -> dict[Any, int]:
     return {key: symbol for key, symbol in zip(keys, symbols, strict=True) if symbol != MISSING}
 
 
-def make_room(states: dict[Hashable, Any], keys: tuple[Hashable, ...], most: int) -> list[Any]:
-    """Mark the keys as the latest, and drop as many of the longest absent as the new ones need."""
+def make_room(states: dict[Hashable, Any], keys: tuple[Hashable, ...], most: int) -> dict[Hashable, Any]:
+    """Mark the keys as the latest, and take out as many of the longest absent as the new ones need."""
     if len(keys) > most:
         raise InputError(f"a frame has {len(keys):,} keys, and max_keys is {most:,}")
     new = len(keys)
     for key in keys:
         if key in states:
             states[key], new = states.pop(key), new - 1
-    return [states.pop(next(iter(states))) for _ in range(len(states) + new - most)]
+    return {key: states.pop(key) for key in list(islice(states, max(0, len(states) + new - most)))}
 
 
 class Streams:
@@ -80,7 +81,7 @@ class Streams:
         time, frame = self._read(x)
         make_room(self._states, tuple(frame), self._most)
         for key, sample in frame.items():
-            stream, latest = self._states.get(key) or (Stream.of(self._settings), MISSING)
+            stream, latest = self._states.pop(key) if key in self._states else self._fresh()
             self._states[key] = stream, _latest(stream.push(sample, time), latest)
         self._last = time, frame
 
@@ -89,7 +90,7 @@ class Streams:
         is_learnt = time == self._last[0] and is_part(frame, self._last[1])
         symbols = []
         for key, sample in frame.items():
-            stream, latest = self._states.get(key) or (Stream.of(self._settings), MISSING)
+            stream, latest = self._states.get(key) or self._fresh()
             if not is_learnt and self._may_finish(stream, time):
                 latest = _latest(Stream.from_bytes(stream.to_bytes()).push(sample, time), latest)
             symbols.append(latest)
@@ -103,6 +104,9 @@ class Streams:
             self.learn({**dict(zip(keys, values, strict=True)), **stamp})
             symbols[row] = [self._states[key][1] for key in keys]
         return symbols
+
+    def _fresh(self) -> tuple[Stream, int]:
+        return Stream.of(self._settings), MISSING
 
     def _read(self, x: Features) -> tuple[float | None, Frame]:
         frame = samples_in(x)

@@ -1,6 +1,6 @@
 """The symbolizers of many keys as rows of one array, so that one call into numba serves them all.
 
-While frames have the same keys, their samples are only packed, until one of the keys finishes a segment.
+The frames of keys that come together are only packed, until one of the keys finishes a segment.
 """
 
 import struct
@@ -23,92 +23,124 @@ _LINE = 64
 _FILLED, _LATEST, _BUFFER_BYTES = range(3)
 _MOST_WAITING = 256
 
+Keys = tuple[Hashable, ...]
+
+
+class _Group:
+    """Keys that come together, and the packed frames of theirs that have not been learnt yet."""
+
+    __slots__ = ("due", "keys", "pack", "shown", "slots", "symbols", "waiting")
+
+    def __init__(self, keys: Keys, slots: list[int]) -> None:
+        self.keys, self.slots = keys, np.array(slots, np.int64)
+        self.pack, self.symbols = struct.Struct(f"{len(keys)}d").pack, bytearray(len(keys))
+        self.waiting, self.due = b"", 0
+        self.shown: dict[Any, int] = {}
+
+    def named(self) -> dict[Any, int]:
+        if MISSING in self.symbols:
+            return shown(self.keys, self.symbols)
+        return dict(zip(self.keys, self.symbols))  # noqa: B905
+
 
 class Pool:
     def __init__(self, settings: Settings, most: int) -> None:
         self._settings, self._most, self._segment = settings, most, int(settings.segment)
         self._slots: dict[Hashable, int] = {}
+        self._groups: dict[Keys, _Group] = {}
+        self._group_of: dict[Hashable, _Group] = {}
+        """A key is in one group at most, so its frames stay in order."""
         buffer = Symbolizer.within(settings).buffer
         self._rows = np.zeros((0, _LINE + -(-len(buffer) // _LINE) * _LINE), np.uint8)
         self._grow(2)
         # Slot 0 stays fresh, as the state of every key that has none yet.
         self._write(0, buffer, 0, MISSING)
         self._free = [1]
-        self._waiting = self._last = b""
-        self._follow(())
+        self._last = b""
+        """The frame that was learnt last, which was of the group ``_latest``."""
+        self._latest = self._form(())
 
     def learn(self, x: Features) -> None:
+        group = self._latest
         try:
-            frame = self._pack(*x.values()) if tuple(x) == self._keys else self._pack_any(x)
+            frame = group.pack(*x.values()) if tuple(x) == group.keys else None
         except struct.error:
-            frame = self._pack_any(x)
+            frame = None
+        if frame is None:
+            samples = samples_in(x)
+            group = self._turn_to(tuple(samples))
+            frame = group.pack(*samples.values())
         self._last = frame
-        self._waiting += frame
-        self._due -= 1
-        if not self._due:
-            self._settle()
+        group.waiting += frame
+        group.due -= 1
+        if not group.due:
+            self._settle(group)
 
     def view(self, x: Features) -> dict[Any, int]:
-        if tuple(x) == self._keys:
-            if self._due > 1:
-                return self._shown.copy()
+        keys = tuple(x)
+        if group := self._latest if keys == self._latest.keys else self._groups.get(keys):
+            if group.due > 1:
+                return group.shown.copy()
             try:
-                return self._view_packed(self._pack(*x.values()))
+                return self._view_packed(group, group.pack(*x.values()))
             except struct.error:
                 pass
         frame = samples_in(x)
-        if tuple(frame) == self._keys:
-            return self._shown.copy() if self._due > 1 else self._view_packed(self._pack(*frame.values()))
-        if self._waiting:
-            self._settle()
-        last = dict(zip(self._keys, memoryview(self._last).cast("d"), strict=False))
-        samples = b"" if is_part(frame, last) else struct.pack(f"{len(frame)}d", *frame.values())
-        slots = np.array([self._slots.get(key, 0) for key in frame], np.int64)
-        symbols = bytearray(len(frame))
-        _take(self._rows, slots, samples, self._segment, False, symbols)
-        return shown(frame, symbols)
+        if group := self._groups.get(tuple(frame)):
+            return self._view_packed(group, group.pack(*frame.values()))
+        for key in frame:
+            if (owner := self._group_of.get(key)) and owner.waiting:
+                self._settle(owner)
+        last = dict(zip(self._latest.keys, memoryview(self._last).cast("d"), strict=False))
+        group = _Group(tuple(frame), [self._slots.get(key, 0) for key in frame])
+        samples = b"" if is_part(frame, last) else group.pack(*frame.values())
+        _take(self._rows, group.slots, samples, self._segment, False, group.symbols)
+        return group.named()
 
-    def learn_rows(self, keys: tuple[Hashable, ...], samples: Floats, times: list[Any]) -> Bytes:
+    def learn_rows(self, keys: Keys, samples: Floats, times: list[Any]) -> Bytes:
         """Returns what each row showed once it was learnt."""
-        self._follow(keys)
-        symbols = bytearray(samples.size)
-        _take(self._rows, self._own, samples.tobytes(), self._segment, True, symbols)
-        self._last = samples[-1:].tobytes()
-        self._settle()
+        group, symbols = self._turn_to(keys), bytearray(samples.size)
+        _take(self._rows, group.slots, group.waiting + samples.tobytes(), self._segment, True, symbols)
+        group.waiting, self._last = b"", samples[-1:].tobytes()
+        self._settle(group)
         return np.frombuffer(symbols, np.uint8).reshape(samples.shape)
 
-    def _view_packed(self, frame: bytes) -> dict[Any, int]:
-        if frame == self._last:
-            return self._shown.copy()
-        _take(self._rows, self._own, self._waiting + frame, self._segment, False, self._symbols)
-        return self._named(self._symbols)
+    def _view_packed(self, group: _Group, frame: bytes) -> dict[Any, int]:
+        if group.due > 1 or (frame == self._last and group is self._latest):
+            return group.shown.copy()
+        _take(self._rows, group.slots, group.waiting + frame, self._segment, False, group.symbols)
+        return group.named()
 
-    def _named(self, symbols: bytearray) -> dict[Any, int]:
-        return shown(self._keys, symbols) if MISSING in symbols else dict(zip(self._keys, symbols))  # noqa: B905
-
-    def _pack_any(self, x: Features) -> bytes:
-        frame = samples_in(x)
-        if (keys := tuple(frame)) != self._keys:
-            self._follow(keys)
-        return self._pack(*frame.values())
-
-    def _settle(self) -> None:
+    def _settle(self, group: _Group) -> None:
         """Learn the frames that wait, and find how many can wait next."""
-        self._due = _take(self._rows, self._own, self._waiting, self._segment, True, self._symbols)
-        self._waiting, self._shown = b"", self._named(self._symbols)
+        group.due = _take(self._rows, group.slots, group.waiting, self._segment, True, group.symbols)
+        group.waiting, group.shown = b"", group.named()
 
-    def _follow(self, keys: tuple[Hashable, ...]) -> None:
-        """Expect frames with these keys."""
-        if self._waiting:
-            self._settle()
-        slots = self._slots
-        self._free += make_room(slots, keys, self._most)
+    def _turn_to(self, keys: Keys) -> _Group:
+        if keys != self._latest.keys:
+            if group := self._groups.get(keys):
+                slots = self._slots
+                for key in keys:
+                    slots[key] = slots.pop(key)
+            self._latest = group or self._form(keys)
+        return self._latest
+
+    def _form(self, keys: Keys) -> _Group:
+        slots, forgotten = self._slots, make_room(self._slots, keys, self._most)
+        for key in (*forgotten, *keys):
+            if former := self._group_of.get(key):
+                if former.waiting:
+                    self._settle(former)
+                del self._groups[former.keys]
+                for member in former.keys:
+                    del self._group_of[member]
+        self._free += forgotten.values()
         for key in keys:
-            if key not in slots:
-                slots[key] = self._fresh_slot()
-        self._keys, self._own = keys, np.array([slots[key] for key in keys], np.int64)
-        self._pack, self._symbols = struct.Struct(f"{len(keys)}d").pack, bytearray(len(keys))
-        self._settle()
+            slots[key] = slots.pop(key, 0) or self._fresh_slot()
+        group = self._groups[keys] = _Group(keys, [slots[key] for key in keys])
+        self._group_of.update(dict.fromkeys(keys, group))
+        self._settle(group)
+        return group
 
     def _fresh_slot(self) -> int:
         if not self._free:
@@ -132,13 +164,14 @@ class Pool:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Each key's state in the library's own versioned form."""
-        self._settle()
+        for group in self._groups.values():
+            self._settle(group)
         symbolizer, states = Symbolizer.within(self._settings), {}
         for key, slot in self._slots.items():
             symbolizer.filled, latest, size = self._rows[slot, :_LINE].view(np.int64)[:3].tolist()
             symbolizer.buffer[:] = self._rows[slot, _LINE : _LINE + size]
             states[key] = symbolizer.to_bytes(), latest
-        return _pool, (self._settings.changed(), self._most, states, self._keys, self._last)
+        return _pool, (self._settings.changed(), self._most, states, self._latest.keys, self._last)
 
 
 def _pool(settings: dict[str, Any], most: int, states: Any, keys: Any, last: bytes) -> Pool:
@@ -147,7 +180,7 @@ def _pool(settings: dict[str, Any], most: int, states: Any, keys: Any, last: byt
         symbolizer = Symbolizer.from_bytes(state)
         pool._slots[key] = slot = pool._fresh_slot()
         pool._write(slot, symbolizer.buffer, symbolizer.filled, latest)
-    pool._follow(keys)
+    pool._turn_to(keys)
     pool._last = last
     return pool
 

@@ -157,6 +157,19 @@ def test_the_key_that_has_been_absent_longest_is_forgotten(settings):
     assert len(pickle.dumps(sax)) == size < 40_000
 
 
+def test_forgotten_keys_start_afresh_whatever_was_waiting():
+    """The pool against whole streams, which a clip that changes nothing calls for."""
+    random = np.random.default_rng(2)
+    pool, streams = SAX(segment=3, max_keys=4), SAX(segment=3, max_keys=4, clip=1e9)
+    for step in range(3000):
+        x = {key: random.normal() for key in random.choice(["a", "b", "cd", "dc", "ef", "ab", "g"])}
+        assert pool.transform_one(x) == streams.transform_one(x)
+        pool.learn_one(x)
+        streams.learn_one(x)
+        if step % 97 == 0:
+            pool = copy.deepcopy(pool)
+
+
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [
