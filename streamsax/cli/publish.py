@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from streamsax.sources.pieces import Description, Piece
 
 MAX_CONNECTIONS = 4000
+# A file gives one stream's rows after another's, and each idle connection costs a little.
+FILE_CONNECTIONS = 100
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -76,21 +78,22 @@ def run(arguments: argparse.Namespace) -> None:
         pieces = (
             piece for piece in on_arrival(recording, time.time) if piece and not isinstance(piece, Silence)
         )
-    with reporting(recording), Connections(url_of, keywords_for) as connections:
+    most = _allowed_connections(MAX_CONNECTIONS if speed or recording.live else FILE_CONNECTIONS)
+    with reporting(recording), Connections(url_of, keywords_for, most) as connections:
         play(pieces, connections.sink)
     count = len(connections.frames)
     tell(f"published {sum(connections.frames.values()):,} frames" + f" in {count:,} streams" * (count > 1))
 
 
 class Connections:
-    """A producer for each stream. Past what the system allows, the oldest is closed and later resumed."""
+    """A producer for each stream. Past ``most`` of them, the oldest is closed and later resumed."""
 
     def __init__(
-        self, url_of: Callable[["Description"], str], keywords_for: Callable[["Description"], dict[str, Any]]
+        self, url_of: Callable[["Description"], str], keywords_for: StreamKeywords, most: int
     ) -> None:
         self._url_of, self._keywords_for = url_of, keywords_for
         self._open: dict[Description, tuple[Any, Producer]] = {}
-        self._identity, self._most = secrets.token_hex(8), _allowed_connections()
+        self._identity, self._most = secrets.token_hex(8), most
         self._offsets: dict[Description, int] = {}
         self.frames: dict[Description, int] = {}
 
@@ -137,14 +140,14 @@ class _Sink:
         return getattr(self._connections.producer(self._stream), verb)
 
 
-def _allowed_connections() -> int:
+def _allowed_connections(most: int) -> int:
     if sys.platform == "win32":
-        return 400
+        return min(most, 400)
     import resource
 
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = MAX_CONNECTIONS + 64 if hard == resource.RLIM_INFINITY else min(MAX_CONNECTIONS + 64, hard)
+    wanted = most + 64 if hard == resource.RLIM_INFINITY else min(most + 64, hard)
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
         soft = max(soft, wanted)
-    return max(1, min(MAX_CONNECTIONS, soft - 64))
+    return max(1, min(most, soft - 64))
