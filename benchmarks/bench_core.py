@@ -1,6 +1,6 @@
-"""Random walks with noise, 7 million float64 samples, alphabet 8, from a fresh start, on one core, by CPU
-time. Each peer gets the array in the layout that it likes. pyts with quantiles does no z-normalising, which
-it would not need. The slow peers get a shorter array."""
+"""Random walks with noise, 7 million float64 samples (65 million for 1,000 channels), alphabet 8, from a
+fresh start, on one core, by CPU time. Each peer gets the array in the layout that it likes. pyts with
+quantiles does no z-normalising, which it would not need. The slow peers get a shorter array."""
 
 import warnings
 
@@ -88,12 +88,12 @@ def headline():
 
 def shapes():
     for channels in (1, 14, 64, 1000):
-        frames = walk(channels)
+        frames = walk(channels, max(SAMPLES, 65_536 * channels))
         for segment in (1, 8, 256):
             for cuts in ("quantile", "gaussian"):
                 settings = {"segment": segment, "cuts": cuts}
                 if (channels, segment) != (14, 8):
-                    case = f"{channels:,} channels, segment {segment}, {cuts}"
+                    case = f"channels={channels}, segment {segment}, {cuts}"
                     yield Row(case, UNIT, ours(frames, **settings), "pyts", pyts(frames, **settings))
 
 
@@ -127,6 +127,7 @@ def oddities():
         "Fortran order": np.asfortranarray(frames),
         "Every other column": walk(28, 2 * SAMPLES)[:, ::2],
         "Many ties": np.repeat(frames[::64].round(-1), 64, axis=0),
+        "Wide and short: 1,000 channels, 7,168 frames": walk(1000),
         "Tiny: 128 frames": frames[:128],
         "Small: 15,000 frames": frames[:15_000],
         "Huge: 70 million samples": np.tile(frames, (10, 1)),
@@ -151,7 +152,7 @@ def chains():
         channels = given.shape[1]
         filtered = speed(lambda x: Stream(x.shape[1], rate=128, highpass=1, notch=50).push(x), given)
         alone = speed(lambda x: signal.sosfilt(sections, x), np.ascontiguousarray(given.T))
-        yield Row(f"Stream, high-pass and notch, {channels} channels", UNIT, filtered, "sosfilt alone", alone)
+        yield Row(f"Stream, high-pass and notch, channels={channels}", UNIT, filtered, "sosfilt alone", alone)
     yield from timed(walk(1, 2_000_000))
 
 

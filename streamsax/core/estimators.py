@@ -16,7 +16,7 @@ from streamsax.core.alphabet import normal_cuts
 from streamsax.core.arrays import Bytes, Floats
 from streamsax.core.channel import CHANNEL, NEVER, PLAN, UNDECIDED, learn, moments_of, pass_time
 from streamsax.core.jit import array_of, expanded, helper, kernel
-from streamsax.core.lanes import WIDTH, groups_of
+from streamsax.core.lanes import WIDTH, groups_of, prefetch
 from streamsax.core.moments import from_sums, mean_and_std, merged
 from streamsax.core.segments import tally_tile
 from streamsax.core.settings import Settings
@@ -28,6 +28,7 @@ _PLAN_BYTES = PLAN.itemsize
 _PROGRESS = struct.Struct("<2q")
 _CHANNELS_AT = 2 * _LINE
 _CHANNEL_BYTES = CHANNEL.itemsize
+_AGE_AT = dict(CHANNEL.fields or ())["age"][1]
 _TALLY_BYTES = TALLY_FIELDS * WIDTH * 8
 _SETTLED_NAMES = ("alphabet", "gaussian", "noise_floor", "memory", "span", "generations", "warm_up")
 _SETTLED = itemgetter(*(list(PLAN.fields or ()).index(name) for name in _SETTLED_NAMES))
@@ -145,7 +146,7 @@ def _plan_for(settings: Settings) -> tuple[Any, ...]:
     memory = settings.in_segments("memory") or NEVER
     # A short memory gets fewer generations, as each costs a move of the cuts. So does a long one, since
     # they share the sketch's points.
-    span = max(-(-memory // (8 if memory <= 8192 else 2)), min(memory // 2, 16))
+    span = max(-(-memory // (8 if memory <= 8192 else 2)), min(memory // 2, 128))
     generations = -(-memory // span) + 1
     warm_up = min(memory, 8 * settings.alphabet)
     freeze_after = settings.in_segments("freeze_after") or NEVER
@@ -172,6 +173,10 @@ def symbolize(
     segments, width = symbols.shape
     plan, channels, _, cuts, levels = parts(buffer, width)
     flat = symbols.reshape(segments * width)
+    for index in range(width if segments == 1 else 0):
+        # In a server with many streams these lines are cold, and are best all asked for at once.
+        prefetch(buffer, _CHANNELS_AT + index * _CHANNEL_BYTES + _AGE_AT)
+        prefetch(channels[index].sketch.block, channels[index].sketch.filled)
     for index in range(width):
         own_cuts, at = _cuts_of(cuts, levels, index), index * channel_step
         learn(

@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from platformdirs import user_cache_dir
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -32,6 +34,14 @@ def _cache_folder(package: Path) -> str:
     return os.path.join(os.environ.get("NUMBA_CACHE_DIR") or usual, digest)
 
 
+class _Cache(FunctionCache):  # type: ignore[misc]
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Machine code needs only the runtime. numba would load its whole compiler, and scipy.linalg."""
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def kernel(*parameters: Any) -> Callable[[Function], Function]:
     """A compiled function that Python calls. Given its parameters' types, it compiles once, at import."""
 
@@ -40,7 +50,7 @@ def kernel(*parameters: Any) -> Callable[[Function], Function]:
         usual = numba.config.CACHE_DIR
         numba.config.CACHE_DIR = _cache_folder(Path(function.__code__.co_filename).parent)
         with suppress(RuntimeError):  # Nowhere to write: compile on each run instead.
-            dispatcher.enable_caching()
+            dispatcher._cache = _Cache(function)
         numba.config.CACHE_DIR = usual
         if parameters:
             dispatcher.compile(parameters)

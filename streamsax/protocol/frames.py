@@ -134,13 +134,9 @@ def decode_binary(data: bytes, layout: Format | None, width: int | None) -> Fram
         raise InputError("binary frames need channels in the URL, as they cannot tell how many there are")
     dtype = WIRE_DTYPES[layout.dtype]
     size = width * dtype.itemsize
-    if layout.times == "none":
-        stated, count, spare = 0, *divmod(len(data), size)
-    elif layout.times == "first":
-        stated, count, spare = 1, *divmod(len(data) - 8, size)
-    else:
-        count, spare = divmod(len(data), size + 8)
-        stated = count
+    lead, stamp = 8 * (layout.times == "first"), 8 * (layout.times == "each")
+    count, spare = divmod(len(data) - lead, size + stamp)
+    stated = count if stamp else lead // 8
     if spare or count < 0:
         raise InputError(f"{len(data)} bytes are not whole frames of {width} {layout.dtype} values")
     values = np.ndarray((count, width), dtype, data, 8 * stated)

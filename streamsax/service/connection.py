@@ -101,10 +101,9 @@ class Connection(asyncio.Protocol):
 
     def work(self) -> bool:
         """Take this tick's turn. Returns whether there is more to do."""
-        stop, has_more = perf_counter() + _SLICE_SECONDS, False
+        has_more = False
         try:
-            while (has_more := self._step()) and perf_counter() < stop:
-                pass
+            has_more = self._work_until(perf_counter() + _SLICE_SECONDS)
         except StoreError as error:
             self.service.fail(error)
         except Exception:
@@ -117,26 +116,28 @@ class Connection(asyncio.Protocol):
             self._finish() if self._is_lost else self.transport.close()
         return has_more
 
-    def _step(self) -> bool:
-        """Do the next piece of work. Returns whether there is more."""
-        protocol = self.protocol
-        if self._is_ending:
-            return False
-        if self._job is not None:
-            if next(self._job, False) is False:
-                self._job = None
-        elif self._events:
-            self._handle(self._events.pop())
-        elif protocol.writes:
-            self._flush()
-        elif self._unread:
-            bite = self._unread[:_BITE]
-            del self._unread[:_BITE]
-            protocol.receive_data(bite)
-            self._events = protocol.events_received()[::-1]
-            if self.peer is None:
-                self._count_request(len(bite))
-        return bool(self._job or self._events or self._unread or protocol.writes)
+    def _work_until(self, stop: float) -> bool:
+        protocol, unread = self.protocol, self._unread
+        while not self._is_ending:
+            if not (self._job or self._events or protocol.writes):
+                bite = unread[:_BITE]
+                del unread[:_BITE]
+                protocol.receive_data(bite)
+                self._events = protocol.events_received()
+                self._events.reverse()
+                if self.peer is None:
+                    self._count_request(len(bite))
+            if self._job:
+                self._job = self._job if next(self._job, False) is None else None
+            elif self._events:
+                self._handle(self._events.pop())
+            elif protocol.writes:
+                self._flush()
+            if not (self._job or self._events or unread or protocol.writes):
+                break
+            if perf_counter() > stop:
+                return True
+        return False
 
     def _count_request(self, size: int) -> None:
         self._request_bytes += size

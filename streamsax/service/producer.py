@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from http import HTTPStatus
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 
 SettingsFor = Callable[[dict[str, Any]], Settings]
 
-# With more producers than this waiting in one tick, their acks wait for the next sweep: each is a packet.
+# With more producers than this waiting in one tick, their acks wait for a sweep: each is a packet.
 _PROMPT_ACKS = 32
 
 
@@ -62,11 +63,11 @@ class Producers(Listener):
         self.hub, self.settings_for, self.defaults = hub, settings_for, defaults
         self.by_stream: dict[str, set[Producer]] = {}
         self.writers: dict[Feed, Producer] = {}
-        self.owed: set[Producer] = set()
-        self._deferred: set[Producer] = set()
+        self.owed: dict[Producer, None] = {}
+        self._deferred: dict[Producer, None] = {}
 
     def committed(self, fresh: "dict[Feed, list[Numbered]]") -> None:
-        owed, self.owed = self.owed, set()
+        owed, self.owed = self.owed, {}
         if len(owed) > _PROMPT_ACKS:
             self._deferred |= owed
         else:
@@ -74,9 +75,9 @@ class Producers(Listener):
                 producer.acknowledge()
 
     def sweep(self) -> None:
-        """Send the deferred acks. Call it with nothing left to commit."""
-        deferred, self._deferred = self._deferred, set()
-        for producer in deferred:
+        """Send a quarter of the deferred acks, the oldest. Call it with nothing left to commit."""
+        for producer in list(islice(self._deferred, max(2 * _PROMPT_ACKS, len(self._deferred) // 4))):
+            del self._deferred[producer]
             producer.acknowledge()
 
     def replaced(self, old: Feed | None, new: Feed | None) -> None:
@@ -286,7 +287,7 @@ class Producer(Peer):
         self._offset += frames
         if self._request.ack:
             self._is_owed = True
-            self._producers.owed.add(self)
+            self._producers.owed[self] = None
             self._hub.note_work()
 
     def acknowledge(self) -> None:

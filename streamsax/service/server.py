@@ -33,6 +33,7 @@ from streamsax.stream import Stream
 LATENCY_SECONDS = 0.025
 _SECONDS_A_PRODUCER = 0.0005
 _SWEEP_SECONDS = 0.25
+_SWEEPS_A_PING = int(limits.PING_SECONDS / _SWEEP_SECONDS)
 
 
 class Service:
@@ -55,6 +56,8 @@ class Service:
         self._loop = asyncio.get_running_loop()
         self._ended: asyncio.Future[StoreError | None] = self._loop.create_future()
         self._server: asyncio.Server | None = None
+        self._to_ping: list[Connection] = []
+        self._sweeps = 0
         self._queued: list[Connection] = []
         self._is_secure = self.has_failed = self._is_tick_due = False
         self._ticked_at = self._rush_until = 0.0
@@ -77,10 +80,8 @@ class Service:
 
     async def run(self) -> None:
         """Until `stop`. Then drain, save and hang up. Raises the store's error, if that ended it."""
-        sweeps = 0
         while not (await asyncio.wait([self._ended], timeout=_SWEEP_SECONDS))[0]:
-            sweeps += 1
-            self._guarded(self._sweep, sweeps % int(limits.PING_SECONDS / _SWEEP_SECONDS) == 0)
+            self._guarded(self._sweep)
         if self._server:
             self._server.close()
         drained_at = time.monotonic() + 1
@@ -138,11 +139,11 @@ class Service:
     def _gather(self) -> None:
         """Sleep, and then let the loop read all that came meanwhile.
 
-        A message waits out the tick before it and then its own, so the sleep is shorter by both.
+        A message waits out the tick before it and then its own, so the sleep is shorter by both and more.
         """
         now = time.monotonic()
         longest = min(LATENCY_SECONDS, len(self.producers.by_stream) * _SECONDS_A_PRODUCER)
-        if now > self._rush_until and (rest := longest - 2 * (now - self._ticked_at)) > 0.001:
+        if now > self._rush_until and (rest := longest - 2.5 * (now - self._ticked_at)) > 0.001:
             time.sleep(rest)
         self._ticked_at = time.monotonic()
         self._loop.call_soon(self._tick)
@@ -162,10 +163,14 @@ class Service:
         """Work is waiting that takes many turns of the loop, so this is no time to sleep."""
         self._rush_until = time.monotonic() + 0.01
 
-    def _sweep(self, with_pings: bool) -> None:
+    def _sweep(self) -> None:
         self.hub.tend(time.time())
         self.producers.sweep()
-        for connection in list(self.connections) if with_pings else ():
+        # A few each time, since pinging thousands at once would hold up symbols.
+        self._sweeps = (self._sweeps + 1) % _SWEEPS_A_PING
+        if not self._sweeps:
+            self._to_ping = list(self.connections)
+        for connection in self.connections.intersection(self._to_ping[self._sweeps :: _SWEEPS_A_PING]):
             if time.monotonic() - (connection.stalled_since or float("inf")) > limits.STALL_SECONDS:
                 self.hub.totals["dropped_connections"] += 1
                 self.log.warning(
