@@ -1,7 +1,7 @@
 """One channel's estimators, and when its cuts move.
 
 A channel is born with its first mean, and ages by one with every segment. Its life is divided into
-generations, about eight to a memory, and those into blocks. A segment is judged by the cuts as they
+generations, two to eight to a memory, and those into blocks. A segment is judged by the cuts as they
 stand, and cuts move when a block ends: after every segment at first, then about eight times as
 its age doubles, and at least once in 256 segments.
 """

@@ -80,7 +80,7 @@ def close_block(sketch: Sketch, generation: int) -> None:
 def _thin(sketch: Sketch, size: int) -> None:
     """Merge neighbours of one generation into their centroid, lightest first, until ``size`` are left."""
     values, tags = sketch.values, sketch.tags
-    limit = 5 * sketch.weight // (4 * size) + 1
+    limit = sketch.weight // size + 1
     while sketch.size > size:
         kept = 0
         for point in range(sketch.size):

@@ -14,8 +14,10 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+from streamsax import letters
 from tests.page.looking import AS_GIVEN, producer_for, random_symbols, send
 from tests.support import ROOT, program, rows_of
+from tests.test_docs import block
 
 PRINT_ALL = """
 import { subscribe } from "./streamsax.mjs";
@@ -156,3 +158,13 @@ def test_a_slow_reader_holds_little_and_loses_nothing(node, server, name):
     send(server, name, np.random.default_rng(0).normal(size=(12_000, 64)), segment=1)
     process = node(server, READ_SLOWLY, f"{server.url}/subscribe/{name}")
     assert int(process.communicate(timeout=120)[0]) > 1
+
+
+def test_the_ten_line_subscriber_of_the_protocol_page(page, serve, tmp_path):
+    symbols = random_symbols(10)
+    with site(tmp_path) as origin:
+        server = serve("--ephemeral", "--allow-origin", origin)
+        send(server, "eeg", symbols, **AS_GIVEN)
+        (tmp_path / "index.html").write_text(block("protocol.md", "html").replace("8765", str(server.port)))
+        page.goto(origin)
+        expect(page.locator("#out")).to_have_text(" ".join(map(letters, symbols)))
