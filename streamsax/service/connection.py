@@ -116,17 +116,19 @@ class Connection(asyncio.Protocol):
             self._finish() if self._is_lost else self.transport.close()
         return has_more
 
+    def parse(self) -> None:
+        """Turn the next bite of input into events, once the last are dealt with."""
+        if not (self._job or self._events or self.protocol.writes or self._is_ending):
+            bite = self._unread[:_BITE]
+            del self._unread[:_BITE]
+            self.protocol.receive_data(bite)
+            self._events = self.protocol.events_received()[::-1]
+            if self.peer is None:
+                self._count_request(len(bite))
+
     def _work_until(self, stop: float) -> bool:
         protocol, unread = self.protocol, self._unread
         while not self._is_ending:
-            if not (self._job or self._events or protocol.writes):
-                bite = unread[:_BITE]
-                del unread[:_BITE]
-                protocol.receive_data(bite)
-                self._events = protocol.events_received()
-                self._events.reverse()
-                if self.peer is None:
-                    self._count_request(len(bite))
             if self._job:
                 self._job = self._job if next(self._job, False) is None else None
             elif self._events:
@@ -137,6 +139,7 @@ class Connection(asyncio.Protocol):
                 break
             if perf_counter() > stop:
                 return True
+            self.parse()
         return False
 
     def _count_request(self, size: int) -> None:

@@ -72,7 +72,7 @@ class Feed:
         self.writing = [0, 0]
         self.notes: dict[str, Any] = {}
         """JSON values that a bridge keeps with the stream."""
-        self._description: dict[str, Any] = {}
+        self._description: dict[str, Any] | None = None
         self.cuts: Cuts | None = None
         self.tail = bytearray()
         self.tail_first = self.history_bytes = 0

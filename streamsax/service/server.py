@@ -30,8 +30,8 @@ from streamsax.service.subscriber import Subscriber, Subscribers
 from streamsax.stream import Stream
 
 # A wake-up and a commit each cost more than a message does, so a busy server gathers messages into ticks.
-LATENCY_SECONDS = 0.025
-_SECONDS_A_PRODUCER = 0.0005
+LATENCY_SECONDS = 0.03
+_SECONDS_A_PRODUCER = 0.0006
 _SWEEP_SECONDS = 0.25
 _SWEEPS_A_PING = int(limits.PING_SECONDS / _SWEEP_SECONDS)
 
@@ -157,6 +157,9 @@ class Service:
             self._call_tick()
 
     def _take_turns(self) -> None:
+        # One kind of work at a time keeps its code in the processor's caches.
+        for connection in self._queued:
+            connection.parse()
         self._queued = [connection for connection in self._queued if connection.work()]
 
     def note_rush(self) -> None:
