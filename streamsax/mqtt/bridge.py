@@ -20,7 +20,7 @@ from streamsax.service.logs import limited_log
 from streamsax.service.server import Service
 from streamsax.service.store import StoreError
 
-TICK_SECONDS = 0.05
+TICK_SECONDS = 0.02
 REPORT_SECONDS = 60
 RECONNECT_SECONDS = 5
 # After a connection is made, a backlog gets this long to arrive before silence closes any segment.

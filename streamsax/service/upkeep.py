@@ -16,7 +16,7 @@ JOURNAL_BYTES = 192 << 20
 UNSAVED_SECONDS = 120
 TAIL_BYTES = 96 << 10
 # Saving gets this much of a tick, unless a stream is so many times overdue.
-SAVING_SECONDS = 0.002
+SAVING_SECONDS = 0.0005
 _PATIENCE = 2
 # Readings may be this much slower to arrive than the one before, and still find their segment open.
 GRACE_SECONDS = 2.0
