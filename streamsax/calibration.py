@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from streamsax.core.alphabet import normal_cuts
-from streamsax.core.arrays import as_columns
 from streamsax.core.checks import Seconds
 from streamsax.core.errors import InputError, SettingError, StateError
 from streamsax.core.settings import DECLARED, Settings, as_text, check_each, check_setting, same
@@ -125,8 +124,8 @@ def calibrate(baseline: Any, **settings: Any) -> Calibration:
     >>> calibrate(range(100), channels=["Cz"], segment=1, alphabet=2, cuts="gaussian").cuts
     {'Cz': (49.5,)}
     """
-    from streamsax.sources.pieces import Description, Frames, play
-    from streamsax.sources.recording import Recording, read
+    from streamsax.sources.pieces import play
+    from streamsax.sources.single import single_stream
     from streamsax.stream import Stream
 
     given = check_each(settings)
@@ -134,25 +133,10 @@ def calibrate(baseline: Any, **settings: Any) -> Calibration:
         raise SettingError(f"{extra[0]} plays no part in a calibration, which describes the whole baseline")
     if not isinstance(given.get("cuts", ""), str):
         raise SettingError("a calibration fits the cuts: cuts must be quantile or gaussian")
-    if isinstance(baseline, str | os.PathLike):
-        baseline = read(baseline)
-    if not isinstance(baseline, Recording):
-        frames = as_columns(baseline)[0]
-        names = check_setting("channels", getattr(baseline, "columns", frames.shape[1]))
-        baseline = [Frames(Description("", names), frames)]
-    streams: dict[str, Stream] = {}
-
-    def connect(source: Description) -> Stream:
-        if streams:
-            raise InputError(
-                f"a calibration is of one stream: choose one, such as {source.name!r}, with --stream"
-            )
-        return streams.setdefault(
-            "", Stream(**{"channels": source.channels, "rate": source.rate, **given}, memory=None)
-        )
-
-    play(baseline, connect)
-    return _fitted(streams[""])
+    source, pieces = single_stream(baseline)
+    stream = Stream(**source.keywords(given), memory=None)
+    play(pieces, lambda _: stream)
+    return _fitted(stream)
 
 
 def _fitted(stream: "Stream") -> Calibration:

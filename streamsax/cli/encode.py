@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from streamsax.cli.options import add_settings, given_settings
+from streamsax.cli.picture import SymbolsPicture, add_plot
 from streamsax.cli.reading import StreamKeywords, add_calibration, add_source, open_source, reporting, tell
 from streamsax.core.alphabet import MAX_LETTERS
 from streamsax.core.settings import DECLARED
 
 if TYPE_CHECKING:
-    from streamsax.core.arrays import Floats
     from streamsax.core.events import Event
     from streamsax.sources.pieces import Description, Piece
     from streamsax.stream import Stream
@@ -31,6 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="a line a channel (the default), a row a segment, or the wire's messages",
     )
     parser.add_argument("--means", action="store_true", help="add the segment means to jsonl")
+    add_plot(parser)
     add_calibration(parser)
     add_settings(parser)
 
@@ -49,6 +50,7 @@ class Encoder:
         from streamsax.cli.output import FORMATS
 
         given = given_settings(arguments)
+        self._picture = None if arguments.plot is None else SymbolsPicture(arguments.plot)
         self._keywords_for = StreamKeywords(given, arguments.calibration)
         self._recording = open_source(arguments)
         self._format = _format(arguments, given)
@@ -57,7 +59,7 @@ class Encoder:
         stem = "stdin" if arguments.source == "-" else Path(arguments.source).stem
         self._default_name = stem.encode(errors="replace").decode()
         self._streams: dict[str, Stream] = {}
-        self._times: Floats | None = None
+        self._piece: Piece | None = None
 
     def run(self) -> None:
         from streamsax.sources.pieces import play
@@ -65,25 +67,34 @@ class Encoder:
         with reporting(self._recording):
             try:
                 play(self._pieces(), self._connect, self._emit)
-            except KeyboardInterrupt:
-                self._output.flush()
+            except (KeyboardInterrupt, BrokenPipeError):
+                if self._picture and not self._recording.live:
+                    tell("stopped early, so the plot shows only what was read")
+                self._finish()
                 raise
-            self._output.flush()
+        self._finish()
         _tell_of(self._streams)
+
+    def _finish(self) -> None:
+        try:
+            self._output.flush()
+        finally:
+            if self._picture:
+                self._picture.save()
 
     def _pieces(self) -> Iterator["Piece"]:
         from streamsax.sources.pacing import on_arrival
-        from streamsax.sources.pieces import Frames
 
         recording, due = self._recording, 0.0
         source = recording.listen()
         for piece in on_arrival(source, time.time) if recording.live and self._keywords_for.timed else source:
-            self._times = piece.times if isinstance(piece, Frames) else None
+            self._piece = piece
             if piece is not None:
                 yield piece
             elif self._format != "letters" or (recording.waiting and time.monotonic() > due):
                 self._output.flush()
                 due = time.monotonic() + _LETTERS_SECONDS
+        self._piece = None
 
     def _connect(self, source: "Description") -> "Stream":
         from streamsax.stream import Stream
@@ -94,10 +105,15 @@ class Encoder:
             gc.freeze()
             gc.enable()
         self._output.open(name, self._streams[name])
+        if self._picture:
+            self._picture.open(name, self._streams[name].settings)
         return self._streams[name]
 
     def _emit(self, source: "Description", events: list["Event"]) -> None:
-        self._output.write(source.name or self._default_name, events, self._times)
+        name = source.name or self._default_name
+        if self._picture:
+            self._picture.take(name, self._piece, events)
+        self._output.write(name, events, getattr(self._piece, "times", None))
 
 
 def _format(arguments: argparse.Namespace, given: dict[str, Any]) -> str:

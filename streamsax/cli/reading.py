@@ -85,10 +85,8 @@ class StreamKeywords:
         )
 
     def __call__(self, stream: "Description") -> dict[str, Any]:
-        keywords = {**({"rate": stream.rate} if stream.rate else {}), **self._given}
-        if self._calibration:
-            return self._calibration.keywords_for(stream.channels, keywords)
-        return {**keywords, "channels": stream.channels}
+        keywords = stream.keywords(self._given)
+        return self._calibration.keywords_for(stream.channels, keywords) if self._calibration else keywords
 
 
 def settle(arguments: argparse.Namespace) -> None:

@@ -3,13 +3,13 @@
 import argparse
 import json
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from streamsax.cli.picture import MAX_PANELS, ImageFile, add_plot
 from streamsax.cli.reading import add_source, open_source, reporting, tell
 from streamsax.cli.terminal import printable
 from streamsax.core import checks
@@ -19,11 +19,11 @@ from streamsax.core.errors import InputError, SettingError
 from streamsax.core.settings import checked
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from streamsax.sources.recording import Recording
 
 DEFAULT_WINDOW = 100
-MAX_PLOTS = 32
-_PICTURES = (".png", ".svg", ".pdf", ".jpg")
 
 
 @dataclass
@@ -54,7 +54,7 @@ def configure(parser: argparse.ArgumentParser, what: str) -> None:
     parser.add_argument("--rate", metavar="HZ", help="frames a second")
     parser.add_argument("--missing", metavar="X", help="values that stand for no reading, such as -200")
     parser.add_argument("--json", action="store_true", help="print JSON Lines")
-    parser.add_argument("--plot", metavar="IMAGE", help=f"also draw them, in a {', '.join(_PICTURES)} file")
+    add_plot(parser)
 
 
 def run(arguments: argparse.Namespace, what: str) -> None:
@@ -64,12 +64,14 @@ def run(arguments: argparse.Namespace, what: str) -> None:
     window = checked("window", checks.count_or_duration(10**9), arguments.window)
     k = checked("k", checks.count(1, 10**9), arguments.k)
     missing = checked("missing", checks.optional(checks.numbers), arguments.missing) or ()
-    if arguments.plot and Path(arguments.plot).suffix.lower() not in _PICTURES:
-        raise SettingError(f"plot must be a file that ends in one of {', '.join(_PICTURES)}")
+    image = None if arguments.plot is None else ImageFile(arguments.plot)
     recording = open_source(arguments)
     with reporting(recording):
         channels = list(_channels(recording, missing))
-    draw = _drawing(arguments.plot, len(channels), what) if arguments.plot else None
+    if image and len(channels) > MAX_PANELS:
+        raise InputError(
+            f"a plot holds {MAX_PANELS} channels, not {len(channels)}: choose some with --columns"
+        )
     windows = [_in_frames(window, series) for series in channels]
     if all(2 * size > len(series.samples) for size, series in zip(windows, channels, strict=True)):
         longest = max(len(series.samples) for series in channels)
@@ -82,8 +84,8 @@ def run(arguments: argparse.Namespace, what: str) -> None:
         rows += [_row(series, rank, size, one._asdict()) for rank, one in enumerate(found, 1)]
         results.append((series, found, size))
     _print(rows, arguments.json)
-    if draw:
-        draw(results)
+    if image:
+        image.save(_figure(what, results))
 
 
 def _channels(recording: "Recording", missing: tuple[float, ...]) -> Iterator[Series]:
@@ -140,20 +142,13 @@ def _print(rows: list[dict[str, Any]], as_json: bool) -> None:
     print("\n".join("  ".join(line) for line in zip(*padded, strict=True)))
 
 
-def _drawing(path: str, channels: int, what: str) -> Callable[[list[tuple[Series, Any, int]]], None]:
-    """Made before the search, so that whatever would stop the plot is said at once."""
+def _figure(what: str, results: list[tuple[Series, Any, int]]) -> "Figure":
     from streamsax import plot
+    from streamsax.plot import canvas
 
-    if channels > MAX_PLOTS:
-        raise InputError(f"a plot holds {MAX_PLOTS} channels, not {channels}: choose some with --columns")
-    if not Path(path).resolve().parent.is_dir():
-        raise InputError(f"there is no folder {Path(path).parent} for the plot")
-    figure, axes = plot.stacked(channels)
-
-    def draw(results: list[tuple[Series, Any, int]]) -> None:
-        for ax, (series, found, window) in zip(axes, results, strict=True):
-            getattr(plot, what)(series.samples, found, window, ax)
-            ax.set_title(f"{series.name}: {what}, window {window}", loc="left", parse_math=False)
-        figure.savefig(path)
-
-    return draw
+    figure = canvas.new_figure(1 + 2.4 * len(results))
+    axes = figure.subplots(len(results), squeeze=False)[:, 0]
+    for ax, (series, found, window) in zip(axes, results, strict=True):
+        getattr(plot, what)(series.samples, found, window, ax)
+        ax.set_title(f"{canvas.plain(series.name)}: {what}, window {window}", loc="left")
+    return figure

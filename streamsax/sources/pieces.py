@@ -1,6 +1,6 @@
 """What every source yields, and the one way that it is played into a `Stream` or a producer."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +14,10 @@ class Description:
     name: str
     channels: tuple[str, ...] = field(hash=False)
     rate: float | None = None
+
+    def keywords(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """The settings of its `Stream`: what the source states, unless the user gave otherwise."""
+        return {"channels": self.channels, **({"rate": self.rate} if self.rate else {}), **given}
 
 
 @dataclass(frozen=True, slots=True, eq=False)

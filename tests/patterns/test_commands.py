@@ -1,4 +1,4 @@
-"""``streamsax discords`` and ``streamsax motifs``, and the pictures that they and the library draw."""
+"""``streamsax discords`` and ``streamsax motifs``."""
 
 import json
 
@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from matplotlib import pyplot
 
-from streamsax import StreamsaxError, Symbolizer, letters, plot
 from streamsax.cli import main
 from tests.support import run, shared
 
@@ -71,24 +70,3 @@ def test_no_window_spans_a_break(tmp_path, capsys):
 def test_mistakes_are_named(recording, options, cause, capsys):
     assert main(["discords", recording, *options]) == 1
     assert cause in capsys.readouterr().err
-
-
-def test_a_plot_shows_the_symbols_with_the_cuts_that_judged_them():
-    x = np.random.default_rng(1).normal(size=323)
-    x[:4] = np.nan
-    ax = plot.symbols(x, segment=4, alphabet=4)
-    spelled = Symbolizer(1, 4, 4).push(x)[1:, 0]
-    assert "".join(text.get_text() for text in ax.texts) == letters(spelled)
-    steps = [patch.get_data() for patch in ax.patches]
-    for text, symbol in list(zip(ax.texts, spelled, strict=True))[1:]:
-        frame, mean = text.xy
-        assert sum(cut.values[np.searchsorted(cut.edges, frame) - 1] <= mean for cut in steps) == symbol
-
-
-def test_a_long_series_is_thinned_but_keeps_its_extremes():
-    x = np.zeros(500_000)
-    x[123_457] = 9
-    drawn = plot.discords(x, [], 100).lines[0].get_ydata()
-    assert (len(drawn), drawn.max()) == (20_000, 9)
-    with pytest.raises(StreamsaxError, match="one channel"):
-        plot.symbols(np.eye(20))
