@@ -8,6 +8,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -59,7 +60,7 @@ class Outbox:
         """Returns whether there is a new message to send. If this raises, nothing has changed."""
         values, channels = self._as_values(frames)
         count = len(values)
-        stated = None if times is None else as_times(times, count)
+        stated = None if times is None else copy(as_times(times, count))
         if self._is_timed and not self._rate:
             # Stamped here, so that a reading that has to be sent again keeps its time.
             stated = time.time() if stated is None else stated

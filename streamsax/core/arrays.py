@@ -60,10 +60,10 @@ def as_columns(values: ArrayLike) -> tuple[Floats, bool]:
 def pieces(frames: NDArray[Any]) -> Iterable[Floats]:
     """Contiguous float64 runs of the frames, so that converting a long recording takes no memory."""
     if frames.size <= PIECE_SAMPLES:
-        return (_for_kernels(frames),) if frames.size else ()
+        return (for_kernels(frames),) if frames.size else ()
     step = max(16, PIECE_SAMPLES // frames.shape[1])
-    return (_for_kernels(frames[first : first + step]) for first in range(0, len(frames), step))
+    return (for_kernels(frames[first : first + step]) for first in range(0, len(frames), step))
 
 
-def _for_kernels(frames: NDArray[Any]) -> Floats:
+def for_kernels(frames: NDArray[Any]) -> Floats:
     return frames if frames.dtype is FLOAT and frames.flags.carray else frames.astype(FLOAT, "C")

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from streamsax.core.arrays import FLOAT, Floats, as_numbers
+from streamsax.core.arrays import Floats, as_numbers, for_kernels
 from streamsax.core.checks import LATEST_TIME
 from streamsax.core.errors import InputError
 from streamsax.core.settings import Settings
@@ -23,10 +23,10 @@ def as_times(times: ArrayLike, frames: int) -> float | Floats:
         return float(times)
     if getattr(getattr(times, "dtype", None), "kind", "") == "M":
         times = (np.asarray(times, "datetime64[us]") - np.datetime64(0, "s")) / np.timedelta64(1, "s")
-    seconds = as_numbers(times, "times").astype(FLOAT)
+    seconds = for_kernels(as_numbers(times, "times"))
     if seconds.ndim and seconds.shape != (frames,):
         raise InputError(f"there are {frames} frames, but times has the shape {seconds.shape}")
-    if (wild := abs(seconds) > LATEST_TIME).any():
+    if (wild := (seconds > LATEST_TIME) | (seconds < -LATEST_TIME)).any():
         raise InputError(f"times are seconds, up to {LATEST_TIME:g}, not {seconds[wild][0]:g}")
     return seconds if seconds.ndim else float(seconds)
 

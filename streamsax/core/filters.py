@@ -17,6 +17,7 @@ from streamsax.core.lanes import (
     groups_of,
     load,
     load_first,
+    prefetch,
     store,
     store_first,
     where,
@@ -104,6 +105,7 @@ def _filter(frames: Floats, terms: Floats, state: Floats, filtered: Floats) -> N
         priming = True
         for row in range(length):
             x = load_first(frames, row * channels + group * WIDTH, width)
+            prefetch(frames, row * channels + group * WIDTH + 1024)
             present = abs(x) < _LARGEST
             if priming:
                 primed, first = finite(a), where(present, x, np.nan)
@@ -112,9 +114,13 @@ def _filter(frames: Floats, terms: Floats, state: Floats, filtered: Floats) -> N
                 priming = count(finite(a)) < WIDTH
             y, next_a, next_b = _section(one, x, a, b)
             y, next_c, next_d = _section(two, y, c, d)
-            a, b = where(present, next_a, a), where(present, next_b, b)
-            c, d = where(present, next_c, c), where(present, next_d, d)
-            store_first(filtered, row * channels + group * WIDTH, width, where(present, y, np.nan))
+            # A branch, since the next sample would have to wait for a choice made lane by lane.
+            if count(present) < WIDTH:
+                next_a, next_b = where(present, next_a, a), where(present, next_b, b)
+                next_c, next_d = where(present, next_c, c), where(present, next_d, d)
+                y = where(present, y, np.nan)
+            a, b, c, d = next_a, next_b, next_c, next_d
+            store_first(filtered, row * channels + group * WIDTH, width, y)
         store(state, at, a)
         store(state, at + WIDTH, b)
         store(state, at + 2 * WIDTH, c)

@@ -8,17 +8,17 @@ import numpy as np
 from numba import float64
 
 from streamsax.core.arrays import Floats
-from streamsax.core.jit import array_of, kernel
+from streamsax.core.jit import array_of, inline, kernel
 from streamsax.core.lanes import (
     WIDTH,
+    Lanes,
     count,
     finite,
     greater,
-    groups_of,
     lesser,
     load,
     load_first,
-    store,
+    splat,
     store_first,
     where,
 )
@@ -26,6 +26,11 @@ from streamsax.core.settings import Settings
 
 _PENALTY = 16.0
 _LAST, _SCORE, _PEAK = range(3)
+# Rows taken at a time, which are too few to make a live channel flat, and how many of them are read first.
+_HOP, _GLANCE = 56, 8
+
+Record = tuple[Lanes, Lanes, Lanes, Lanes]
+"""The last sample, the score, and its highest and lowest."""
 
 
 class Flatness:
@@ -49,23 +54,46 @@ class Flatness:
         return flat
 
 
+@inline
+def _scored(record: Record, frames: Floats, at: int, rows: range, threshold: float) -> Record:
+    last, score, peak, trough = record
+    channels = frames.shape[1]
+    for row in rows:
+        samples = load_first(frames, row * channels + at, channels - at)
+        change = where(finite(samples), where(samples == last, 1.0, -_PENALTY), 0.0)
+        score = lesser(greater(score + change, 0.0), 2 * threshold)
+        last, peak, trough = (
+            where(finite(samples), samples, last),
+            greater(score, peak),
+            lesser(score, trough),
+        )
+    return last, score, peak, trough
+
+
 @kernel(array_of(np.float64, 2, readonly=True), float64, array_of(np.float64, 2))
 def _score(frames: Floats, threshold: float, state: Floats) -> int:
     """Returns how many channels have a peak on record. Only one at the threshold or above is recorded."""
     length, channels = frames.shape
     columns = state.shape[1]
     flat = 0
-    for group in range(groups_of(channels)):
-        at = group * WIDTH
+    for at in range(0, channels, WIDTH):
+        width = min(WIDTH, channels - at)
         last, score = load(state, _LAST * columns + at), load(state, _SCORE * columns + at)
         peak = load(state, _PEAK * columns + at)
-        for row in range(length):
-            samples = load_first(frames, row * channels + at, channels - at)
-            change = where(finite(samples), where(samples == last, 1.0, -_PENALTY), 0.0)
-            score = lesser(greater(score + change, 0.0), 2 * threshold)
-            last, peak = where(finite(samples), samples, last), greater(score, peak)
-        store(state, _LAST * columns + at, last)
-        store(state, _SCORE * columns + at, score)
-        store_first(state, _PEAK * columns + at, channels - at, where(peak < threshold, 0.0, peak))
+        for first in range(0, length, _HOP):
+            stop = min(first + _HOP, length)
+            if stop - first == _HOP:
+                # Assume the worst of all but the last rows. If even that falls to 0, so did the real score.
+                worst = splat(np.nan), score + (_HOP - _GLANCE + 1 + _PENALTY), peak, splat(1.0)
+                glanced = _scored(worst, frames, at, range(stop - _GLANCE, stop), threshold)
+                if count(where(score + _HOP < threshold, glanced[3], 1.0) == 0.0) == width:
+                    last, score = glanced[0], glanced[1]
+                    continue
+            last, score, peak, _ = _scored(
+                (last, score, peak, score), frames, at, range(first, stop), threshold
+            )
+        store_first(state, _LAST * columns + at, width, last)
+        store_first(state, _SCORE * columns + at, width, score)
+        store_first(state, _PEAK * columns + at, width, where(peak < threshold, 0.0, peak))
         flat += count(load(state, _PEAK * columns + at) > 0.0)
     return flat

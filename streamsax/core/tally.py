@@ -79,20 +79,15 @@ def added(tally: Tally, samples: Lanes, weight: Lanes) -> Tally:
     offset = where(present, samples - first, 0.0)
     share = offset * weight
     weights = where(present, weights + weight, weights)
-    return (
-        first,
-        weights,
-        total + share,
-        squares + share * offset,
-        where(present, greater(abs(samples), peak), peak),
-    )
+    peak = greater(where(present, abs(samples), 0.0), peak)
+    return first, weights, total + share, squares + share * offset, peak
 
 
 @inline
 def blurred(tally: Tally, samples: Lanes, magnitude: Lanes) -> Tally:
     """The tally, allowing for the rounding of raw values of this magnitude that the samples came from."""
     first, weights, total, squares, peak = tally
-    return first, weights, total, squares, where(finite(samples), greater(magnitude, peak), peak)
+    return first, weights, total, squares, greater(where(finite(samples), magnitude, 0.0), peak)
 
 
 @inline

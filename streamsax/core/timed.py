@@ -7,16 +7,29 @@ import numpy as np
 from streamsax.core import state
 from streamsax.core.arrays import Bytes, Floats
 from streamsax.core.estimators import symbolize
-from streamsax.core.jit import expanded, helper, inline, kernel
-from streamsax.core.lanes import WIDTH, finite, groups_of, lesser, load, load_first, store, where
+from streamsax.core.jit import expanded, inline, kernel
+from streamsax.core.lanes import (
+    WIDTH,
+    Lanes,
+    finite,
+    greater,
+    groups_of,
+    lesser,
+    load,
+    load_first,
+    store,
+    where,
+)
 from streamsax.core.ordering import segment_at
 from streamsax.core.settings import Settings
 from streamsax.core.tally import (
     TALLY_FIELDS,
+    Tally,
     added,
     anchored,
     blurred,
     empty_tally,
+    is_anchored,
     load_tally,
     new_summaries,
     relative_rounding,
@@ -26,9 +39,11 @@ from streamsax.core.tally import (
 
 # The kernel's registers. OPEN is a segment's number since time 0, and REACHED how far it is tallied.
 SEGMENT, HOLD, OPEN, REACHED, HELD_UNTIL, READINGS, OPEN_READINGS = range(7)
-_VALUE, _MAGNITUDE, _EXPIRY = range(3)
 _REGISTERS = 7
-_TILE = 256
+
+Held = tuple[Lanes, Lanes, Lanes]
+"""The values that stand; the magnitude of the raw ones that they came from; when they expire."""
+_EXPIRY = 2
 
 
 @expanded
@@ -65,8 +80,7 @@ class TimedSegments:
         Returns the readings taken; the silent segments passed at the end, or -1 if more segments are
         ready; and the first frame, time, symbols and means of the segments closed.
         """
-        room = min(most, _TILE)
-        return _close(self.registers, buffer, times, frames, raw, gain, until, room)
+        return _close(self.registers, buffer, times, frames, raw, gain, until, most)
 
     def save(self) -> list[Floats]:
         return [self.registers[OPEN:]]
@@ -80,39 +94,68 @@ class TimedSegments:
         state.require(is_sound or np.isnan(opened), "the open segment is out of place")
 
 
-@helper
-def _tally_until(registers: Floats, held: Floats, tallies: Floats, time: float) -> None:
-    columns, reached = held.shape[1], registers[REACHED]
-    for group in range(columns // WIDTH):
-        at = group * WIDTH
-        weight = lesser(load(held, _EXPIRY * columns + at), time) - reached
-        samples = where(weight > 0.0, load(held, _VALUE * columns + at), np.nan)
-        tally = added(
-            anchored(load_tally(tallies, group), samples), samples, where(weight > 0.0, weight, 0.0)
-        )
-        store_tally(tallies, group, blurred(tally, samples, load(held, _MAGNITUDE * columns + at)))
-    registers[REACHED] = time
+@inline
+def _load_held(held: Floats, at: int) -> Held:
+    columns = held.shape[1]
+    return load(held, at), load(held, columns + at), load(held, 2 * columns + at)
 
 
 @inline
-def _hold(
-    registers: Floats, held: Floats, time: float, frames: Floats, raw: Floats, gain: float, row: int
-) -> None:
-    columns, channels = held.shape[1], frames.shape[1]
-    expiry = registers[HELD_UNTIL] = time + registers[HOLD]
-    for at in range(0, columns, WIDTH):
-        samples = load_first(frames, row * channels + at, channels - at)
-        magnitude = abs(load_first(raw, row * channels + at, channels - at)) * gain
-        present = finite(samples)
-        store(held, _VALUE * columns + at, where(present, samples, load(held, _VALUE * columns + at)))
-        store(
-            held, _MAGNITUDE * columns + at, where(present, magnitude, load(held, _MAGNITUDE * columns + at))
-        )
-        store(held, _EXPIRY * columns + at, where(present, expiry, load(held, _EXPIRY * columns + at)))
-    registers[OPEN_READINGS] += 1
+def _store_held(held: Floats, at: int, standing: Held) -> None:
+    columns = held.shape[1]
+    store(held, at, standing[0])
+    store(held, columns + at, standing[1])
+    store(held, 2 * columns + at, standing[2])
 
 
-@helper
+@inline
+def _weighed(tally: Tally, standing: Held, since: float, until: float) -> Tally:
+    """The tally with the held values, for as much of this time as they stood."""
+    value, magnitude, expiry = standing
+    weight = lesser(expiry, until) - since
+    samples = where(weight > 0.0, value, np.nan)
+    if not is_anchored(tally):
+        tally = anchored(tally, samples)
+    return blurred(added(tally, samples, greater(weight, 0.0)), samples, magnitude)
+
+
+@inline
+def _take_readings(
+    registers: Floats,
+    held: Floats,
+    tallies: Floats,
+    times: Floats,
+    frames: Floats,
+    raw: Floats,
+    gain: float,
+    first: int,
+) -> int:
+    """Take those from ``first`` on that lie in the open segment. Returns the first that is left."""
+    channels, hold = frames.shape[1], registers[HOLD]
+    end, row = (registers[OPEN] + 1) * registers[SEGMENT], first
+    for group in range(groups_of(channels)):
+        at, row, reached = group * WIDTH, first, registers[REACHED]
+        tally, standing = load_tally(tallies, group), _load_held(held, at)
+        while row < len(times) and times[np.uint64(row)] < end:
+            time = times[np.uint64(row)]
+            tally = _weighed(tally, standing, reached, time)
+            samples = load_first(frames, row * channels + at, channels - at)
+            magnitude = abs(load_first(raw, row * channels + at, channels - at)) * gain
+            present = finite(samples)
+            standing = (
+                where(present, samples, standing[0]),
+                where(present, magnitude, standing[1]),
+                where(present, time + hold, standing[2]),
+            )
+            row, reached = row + 1, time
+        store_tally(tallies, group, tally)
+        _store_held(held, at, standing)
+    registers[REACHED], registers[HELD_UNTIL] = times[row - 1], times[row - 1] + hold
+    registers[OPEN_READINGS] += row - first
+    return row
+
+
+@inline
 def _open(registers: Floats, tallies: Floats, index: float) -> None:
     registers[OPEN], registers[REACHED] = index, index * registers[SEGMENT]
     registers[READINGS] += registers[OPEN_READINGS]
@@ -130,7 +173,7 @@ def _close(
     raw: Floats,
     gain: float,
     until: float,
-    room: int,
+    most: int,
 ) -> tuple[int, int, int, float, Bytes, Floats]:
     registers, held, tallies = _parts(values)
     segment, channels = registers[SEGMENT], frames.shape[1]
@@ -138,6 +181,7 @@ def _close(
     if np.isnan(registers[OPEN]) and len(times):
         _open(registers, tallies, segment_at(times[0], segment))
     start, began = int(registers[READINGS]), registers[OPEN] * segment
+    room = min(most, max(64, 1024 // groups_of(channels)), 64 + len(times))
     summaries = new_summaries(room, channels)
     taken = done = silent = 0
     while not np.isnan(registers[OPEN]):
@@ -146,9 +190,7 @@ def _close(
         if time < end:
             if taken == len(times):
                 break
-            _tally_until(registers, held, tallies, time)
-            _hold(registers, held, time, frames, raw, gain, taken)
-            taken += 1
+            taken = _take_readings(registers, held, tallies, times, frames, raw, gain, taken)
         elif not registers[OPEN_READINGS] and registers[HELD_UNTIL] <= registers[REACHED]:
             silent = int(segment_at(time, segment) - registers[OPEN])
             _open(registers, tallies, segment_at(time, segment))
@@ -157,10 +199,11 @@ def _close(
             silent = -1
             break
         else:
-            _tally_until(registers, held, tallies, end)
             relative = relative_rounding(registers[OPEN_READINGS] + 1)
             for group in range(step // WIDTH):
-                summarise(load_tally(tallies, group), relative, summaries, done * step + group * WIDTH)
+                tally = load_tally(tallies, group)
+                tally = _weighed(tally, _load_held(held, group * WIDTH), registers[REACHED], end)
+                summarise(tally, relative, summaries, done * step + group * WIDTH)
             done += 1
             _open(registers, tallies, registers[OPEN] + 1)
     symbols, means = np.empty((done, channels), np.uint8), np.empty((done, channels))

@@ -79,11 +79,11 @@ class CountedStream(Stream):
         for raw in pieces(frames):
             if self.settings.missing:
                 raw = without(raw, self.settings.missing)
-            self._flatness.watch(raw)
             clean = self._conditioner(raw, self.frames) if self._conditioner.stages else raw
             row = self.seq - seq
             own_symbols, own_means = (symbols[row:], means[row:]) if row else (symbols, means)
             done = self._symbolize(clean, NOTHING if clean is raw else raw, own_symbols, own_means, events)
+            self._flatness.watch(raw)
             if self._steps:
                 locate = partial(self._locate, seq, filled, first, self.frames - first, times)
                 found += self._run_steps(clean, own_symbols[:done], own_means[:done], locate)

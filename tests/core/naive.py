@@ -53,3 +53,13 @@ def entropy(symbols, alphabet):
     """Of each channel, as a share of the most possible."""
     shares = [np.unique(column, return_counts=True)[1] / len(column) for column in symbols.T]
     return np.array([-(share * np.log(share)).sum() / np.log(alphabet) for share in shares])
+
+
+def flat_flags(samples, threshold):
+    """Whether the channel is flat at each sample."""
+    flags, last, score = [], 0.0, 0
+    for sample in samples:
+        if math.isfinite(sample):
+            score, last = min(max(score + (1 if sample == last else -16), 0), 2 * threshold), sample
+        flags.append(score >= threshold)
+    return flags

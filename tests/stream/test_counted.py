@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from scipy import signal
 
 from streamsax import MISSING, Stream, StreamsaxError, Symbolizer
+from tests.core import naive
 from tests.support import rows_of
 
 RANDOM = np.random.default_rng(0)
@@ -175,6 +176,24 @@ def test_a_railed_channel_is_reported_while_it_lasts():
     assert {event.flat for event in events} == {(), ("b",)}
     assert flat == list(range(1120, 2008, 8))
     assert [event.warming for event in events] == [1] * 64 + [0] * 311
+
+
+@given(st.integers(0, 2**32), st.sampled_from([1, 3, 8, 11]), st.integers(1, 700))
+def test_flat_channels_match_the_obvious_version(seed, channels, chunk):
+    random = np.random.default_rng(seed)
+    stretches = random.choice(
+        [1, 1, 1, 1, 2, 17, 40, 63, 65, 130], (channels, 700), p=[0.23] * 4 + [0.08 / 6] * 6
+    )
+    values = random.choice([*range(30), np.nan, np.inf], (channels, 700))
+    frames = np.column_stack([np.repeat(*pair)[:700] for pair in zip(values, stretches, strict=True)])
+    flags = np.column_stack([naive.flat_flags(column, 64) for column in frames.T])
+    stream = Stream([str(index) for index in range(channels)], segment=1)
+    for first in range(0, 700, chunk):
+        [event] = stream.push(frames[first : first + chunk])
+        assert event.flat == tuple(map(str, np.flatnonzero(flags[first : first + chunk].any(axis=0))))
+    whole = Stream.of(stream.settings)
+    whole.push(frames)
+    assert whole.to_bytes() == stream.to_bytes()
 
 
 def test_reported_cuts_are_the_ones_in_use():

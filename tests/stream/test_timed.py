@@ -142,6 +142,21 @@ def test_a_rate_stands_in_for_times():
         Stream(1, segment="1s").push([1])
 
 
+@pytest.mark.parametrize("step", [1e-4, 3.0])
+def test_chunking_changes_nothing_through_leaps_strays_and_crowds(step):
+    random = np.random.default_rng(3)
+    jumps = random.choice([step, -2 * step, 0, 900, -700], 3000, p=[0.99, 0.004, 0.004, 0.001, 0.001])
+    times, frames = jumps.cumsum(), random.normal(size=(3000, 300))
+    whole, single = (Stream(300, segment="10s", lateness="5s") for _ in range(2))
+    expected = [
+        event for frame, time in zip(frames, times, strict=True) for event in single.push(frame, time)
+    ]
+    assert rows_of(whole.push(frames, times)) == rows_of(expected)
+    assert whole.counts == single.counts
+    assert whole.counts["resets"]
+    assert whole.to_bytes() == single.to_bytes()
+
+
 def test_a_crowded_segment_takes_bounded_space():
     stream, times = Stream(1, segment="1h"), np.linspace(0, 3600, 300_000, endpoint=False)
     stream.push(times, times)
