@@ -2,15 +2,18 @@
 
 import argparse
 import os
-import sys
-from contextlib import suppress
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from streamsax.cli.options import add_settings, given_settings
 from streamsax.cli.reading import tell
-from streamsax.cli.serving import add_listening_options, add_store_options, listen, open_service
+from streamsax.cli.serving import (
+    add_listening_options,
+    add_store_options,
+    explaining_the_wait,
+    listen,
+    open_service,
+)
 from streamsax.cli.terminal import printable
 from streamsax.core import checks
 from streamsax.core.errors import SettingError
@@ -70,7 +73,10 @@ def run(arguments: argparse.Namespace) -> None:
     filters = topics.check_filters(arguments.topic, prefix)
     client_id = arguments.client_id and checked("client-id", checks.label, arguments.client_id)
 
-    _load_numba_without_blas()
+    with explaining_the_wait():
+        from streamsax.mqtt.kernels import fill_cache
+
+        fill_cache(settings)
     from streamsax.mqtt.bridge import Options
     from streamsax.service.limits import MAX_STREAMS
     from streamsax.service.loop import run_loop
@@ -87,15 +93,6 @@ def run(arguments: argparse.Namespace) -> None:
         arguments.mqtt_version,
     )
     run_loop(_bridge(arguments, settings, options))
-
-
-def _load_numba_without_blas() -> None:
-    """numba imports scipy.linalg to see if it is there. No kernel needs it, and it takes 15 MB."""
-    if "scipy.linalg" not in sys.modules:
-        sys.modules["scipy.linalg"] = None  # type: ignore[assignment]
-        with suppress(ImportError):
-            import_module("numba.np.arraymath")
-        del sys.modules["scipy.linalg"]
 
 
 def _broker(arguments: argparse.Namespace) -> "Broker":

@@ -10,6 +10,7 @@ from functools import partial
 from streamsax.core.errors import ServiceError
 from streamsax.core.settings import Settings
 from streamsax.mqtt.broker import Broker
+from streamsax.mqtt.inbox import BACKLOG, Batch, Inbox
 from streamsax.mqtt.intake import COUNTS, Intake
 from streamsax.mqtt.link import VERSIONS, Link, Unspoken
 from streamsax.mqtt.outbox import Outbox
@@ -20,7 +21,6 @@ from streamsax.service.logs import limited_log
 from streamsax.service.server import Service
 from streamsax.service.store import StoreError
 
-TICK_SECONDS = 0.02
 REPORT_SECONDS = 60
 RECONNECT_SECONDS = 5
 # After a connection is made, a backlog gets this long to arrive before silence closes any segment.
@@ -28,8 +28,6 @@ SETTLING_SECONDS = 5
 PARTING_SECONDS = 3
 _TEND_SECONDS = 0.2
 _COUNT_SECONDS = 2
-# So many messages at once are a backlog.
-_BACKLOG = 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,10 +58,8 @@ class Bridge:
         self._session = Session(hub.store, options.filters, options.client_id)
         self._link: Link | None = None
         self._is_taking = True
-        self._waiting: list[tuple[float, Link, list[Message], bytes]] = []
-        self._waiting_count = self._enough = 0
-        self._timer: asyncio.TimerHandle | None = None
-        self._measured_at = self._heard_at = self._settled_at = 0.0
+        self._inbox = Inbox(self._take, may_rest=lambda: not self._outbox.awaits_receipts)
+        self._heard_at = self._settled_at = 0.0
         hub.upkeep.has_heard = self._has_heard
         names = "mqtt_messages", "mqtt_published", "mqtt_refused_publications", "mqtt_disconnections"
         hub.totals.update(dict.fromkeys([*names, *COUNTS], 0))
@@ -74,7 +70,7 @@ class Bridge:
         jobs = asyncio.create_task(self._stay_connected(on_ready)), asyncio.create_task(self._tend())
         try:
             done, _ = await asyncio.wait([serving, *jobs], return_when=asyncio.FIRST_COMPLETED)
-            self._take_waiting()
+            self._inbox.end_tick()
             self._is_taking = False
             self._service.stop()
             await serving
@@ -148,49 +144,32 @@ class Bridge:
         return link
 
     def _received(self, link: Link, messages: list[Message], acknowledgement: bytes) -> None:
-        """A commit costs as much as many messages, so gather them for a tick.
-
-        That must not starve a broker that sends only a few before it wants them acknowledged. So once a
-        second we see how many a whole tick brings, and that many are then enough.
-        """
         self._outbox.send()
         if not self._is_taking:
             return
-        if messages:
-            self._waiting.append((time.time(), link, messages, acknowledgement))
-            self._waiting_count += len(messages)
-        if not self._waiting:
+        if not messages and self._inbox.is_empty:
             self._note_heard(time.time())
-        elif self._waiting_count >= (self._enough or _BACKLOG):
-            self._take_waiting()
-        elif self._timer is None:
-            self._timer = self._loop.call_later(TICK_SECONDS, self._take_waiting)
+        self._inbox.add(link, messages, acknowledgement)
 
-    def _take_waiting(self) -> None:
-        if self._timer:
-            self._timer.cancel()
-        waiting, count = self._waiting, self._waiting_count
-        self._waiting, self._waiting_count, self._timer = [], 0, None
-        if not waiting or self._service.has_failed:
+    def _take(self, batches: list[Batch], count: int) -> None:
+        if self._service.has_failed:
             return
-        if not self._enough:
-            self._enough, self._measured_at = min(count, _BACKLOG), time.monotonic()
-        elif time.monotonic() - self._measured_at > 1:
-            self._enough = 0
         take = self._intake.take
         try:
-            for arrived, link, messages, acknowledgement in waiting:
+            for link, messages, acknowledgement, since, until in batches:
+                # Spread out, so that each reading that is timed by its arrival keeps its weight.
+                spacing = (until - since) / len(messages)
                 for number, (topic, payload, flags) in enumerate(messages, 1):
-                    take(topic, payload, flags, arrived)
-                    if not number % _BACKLOG:
+                    take(topic, payload, flags, since + number * spacing)
+                    if not number % BACKLOG:
                         self._hub.commit()
                 self._hub.after_commit(partial(link.acknowledge, acknowledgement))
             self._hub.commit()
         except StoreError as error:
             self._service.fail(error)
         self._hub.totals["mqtt_messages"] += count
-        if count < _BACKLOG:
-            self._note_heard(waiting[-1][0])
+        if count < BACKLOG:
+            self._note_heard(batches[-1].until)
 
     def _note_heard(self, when: float) -> None:
         if self._link and when >= self._settled_at:

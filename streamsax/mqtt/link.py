@@ -19,7 +19,7 @@ from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from streamsax.core.errors import ServiceError
 from streamsax.mqtt.broker import Broker
-from streamsax.mqtt.packets import Message, Splitter
+from streamsax.mqtt.packets import PING, Message, Splitter, publication
 from streamsax.mqtt.session import Session
 from streamsax.mqtt.topics import is_shared
 
@@ -32,6 +32,8 @@ ANSWER_SECONDS = 10
 _KEEPALIVE_SECONDS = 30
 _SESSION_SECONDS, _EPHEMERAL_SESSION_SECONDS = 7 * 86400, 300
 _SEND_WINDOW = 128
+_MOST_IDS = 65535
+_FIRST_REFUSAL = 0x80
 
 
 class Unspoken(ServiceError):
@@ -75,14 +77,12 @@ class _Buffers:
 
 
 class _Client(Client):
+    """paho has no public way to be given a socket."""
+
     buffers: _Buffers
 
     def _create_socket(self) -> Any:
         return self.buffers
-
-    def ping(self) -> None:
-        if not self._ping_t:
-            self._send_pingreq()
 
 
 class Link(asyncio.Protocol):
@@ -96,13 +96,14 @@ class Link(asyncio.Protocol):
         on_messages: Callable[["Link", list[Message], bytes], None],
         on_delivery: Callable[[int, str | None], None],
     ) -> None:
-        self.version, self._broker, self._session, self._on_messages = version, broker, session, on_messages
+        self.version, self._broker, self._session = version, broker, session
+        self._on_messages, self._on_delivery, self._last_id = on_messages, on_delivery, 0
         self._loop, self._is_modern = asyncio.get_running_loop(), version == "5"
         self._answer: asyncio.Future[Any] = self._loop.create_future()
         self._splitter = Splitter(has_properties=self._is_modern)
         self._exactly_once: list[Message] = []
         self._transport: asyncio.Transport | None = None
-        self._farewell = "it closed the connection"
+        self._farewell, self._awaits_answer = "it closed the connection", False
         self.ended: asyncio.Future[str] = self._loop.create_future()
         """Why the connection ended."""
         self.was_resumed, self.can_retain = False, True
@@ -114,7 +115,6 @@ class Link(asyncio.Protocol):
             protocol=VERSIONS[version],
             reconnect_on_failure=False,
         )
-        client.max_inflight_messages = 0
         if broker.username is not None:
             client.username_pw_set(broker.username, broker.password)  # type: ignore[arg-type]
         client.on_connect, client.on_disconnect = self._connected, self._disconnected
@@ -122,9 +122,6 @@ class Link(asyncio.Protocol):
         # QoS 2 can come only from a subscription that another program left under our client id.
         client.on_message = lambda _, __, one: self._exactly_once.append(
             (one.topic, bytes(one.payload), one.retain)
-        )
-        client.on_publish = lambda _, __, mid, code, ___: on_delivery(
-            mid, str(code) if code.is_failure else None
         )
 
     async def connect(self) -> None:
@@ -210,11 +207,14 @@ class Link(asyncio.Protocol):
         )
 
     def data_received(self, data: bytes) -> None:
+        self._awaits_answer = False
         try:
-            messages, acknowledgement, others = self._splitter.split(data)
+            messages, acknowledgement, receipts, others = self._splitter.split(data)
         except ValueError as error:
             self._farewell = f"what it sent is not MQTT: {error}"
             return self.abort()
+        for id, code in receipts:
+            self._on_delivery(id, _refusal(code) if code >= _FIRST_REFUSAL else None)
         for packet in others:
             self._client.buffers.fill(packet)
             self._client.loop_read()
@@ -226,13 +226,30 @@ class Link(asyncio.Protocol):
 
     def publish(self, topic: str, payload: bytes, retain: bool) -> int:
         """Returns the id that ``on_delivery`` will be given."""
-        return self._client.publish(topic, payload, 1, retain and self.can_retain).mid
+        self._last_id = id = self._last_id % _MOST_IDS + 1
+        self._client.buffers.send(
+            publication(topic, payload, retain and self.can_retain, id, self._is_modern)
+        )
+        return id
+
+    def rest(self, seconds: float) -> None:
+        """Let what comes meanwhile gather in the socket, for one read."""
+        if self._transport and not self._transport.is_closing():
+            self._transport.pause_reading()
+            self._loop.call_later(seconds, self._wake)
+
+    def _wake(self) -> None:
+        if self._transport and not self._transport.is_closing():
+            self._transport.resume_reading()
 
     def acknowledge(self, acknowledgement: bytes) -> None:
         self._client.buffers.send(acknowledgement)
 
     def ping(self) -> None:
-        self._client.ping()
+        """Draw an answer from the broker, behind whatever it has sent already."""
+        if not self._awaits_answer:
+            self._awaits_answer = True
+            self._client.buffers.send(PING)
 
     def keep_alive(self) -> None:
         self._client.loop_misc()
@@ -245,6 +262,13 @@ class Link(asyncio.Protocol):
     def abort(self) -> None:
         if self._transport:
             self._transport.abort()
+
+
+def _refusal(code: int) -> str:
+    try:
+        return str(ReasonCode(PacketTypes.PUBACK, identifier=code))
+    except (KeyError, ValueError):
+        return f"reason code {code}"
 
 
 def _cause(error: Exception) -> str:

@@ -53,6 +53,11 @@ class Outbox(Listener):
     def is_empty(self) -> bool:
         return not (self._queue or self._in_flight or self._behind)
 
+    @property
+    def awaits_receipts(self) -> bool:
+        """More would be sent, were the broker's window not full."""
+        return bool(self._queue or self._behind)
+
     def attach(self, link: Link | None) -> None:
         """Start again from what the broker has confirmed."""
         self._link, self._queue_bytes = link, 0

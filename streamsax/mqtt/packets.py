@@ -1,4 +1,4 @@
-"""The two packets that every reading costs: its PUBLISH, and the PUBACK that answers it.
+"""The two packets that every reading and every symbol costs: its PUBLISH, and the PUBACK that answers it.
 
 paho takes longer over these than all the rest of the bridge does, and under MQTT 5 it builds kilobytes of
 tables for each. So the bytes from the broker are cut into packets here, and paho is given all the others.
@@ -7,7 +7,8 @@ tables for each. So the bytes from the broker are cut into packets here, and pah
 from typing import NamedTuple
 
 RETAINED, RESENT = 0x01, 0x08
-_KIND_AND_QOS_2, _PUBLISH, _QOS_1 = 0xF4, 0x30, 0x02
+_KIND_AND_QOS_2, _PUBLISH, _QOS_1, _RECEIPT = 0xF4, 0x30, 0x02, 0x40
+PING = b"\xc0\x00"
 _PUBACK = b"\x40\x02"
 
 Message = tuple[str, bytes, int]
@@ -18,14 +19,32 @@ class Delivery(NamedTuple):
     messages: list[Message]
     acknowledgement: bytes
     """What tells the broker that all these messages are safe."""
+    receipts: list[tuple[int, int]]
+    """The id of each message of ours that the broker has answered, and its reason code."""
     others: list[bytes]
+
+
+def publication(topic: str, payload: bytes, retain: bool, id: int, has_properties: bool) -> bytes:
+    """A PUBLISH at QoS 1.
+
+    >>> publication("a", b"12", retain=False, id=9, has_properties=False).hex(" ")
+    '32 07 00 01 61 00 09 31 32'
+    """
+    name, head = topic.encode(), [_PUBLISH | _QOS_1 | RETAINED * retain]
+    body = b"".join((len(name).to_bytes(2), name, id.to_bytes(2), bytes(has_properties), payload))
+    length = len(body)
+    while length > 127:
+        head.append(length & 127 | 128)
+        length >>= 7
+    return bytes([*head, length]) + body
 
 
 class Splitter:
     """Bytes in, in any pieces, and whole packets out. Bytes that are not MQTT raise ``ValueError``.
 
     >>> Splitter(has_properties=False).split(b"\\x32\\x07\\0\\1a\\0\\x0912" + b"\\xd0\\0" + b"\\x30")
-    Delivery(messages=[('a', b'12', 50)], acknowledgement=b'@\\x02\\x00\\t', others=[b'\\xd0\\x00'])
+    Delivery(messages=[('a', b'12', 50)], acknowledgement=b'@\\x02\\x00\\t', receipts=[],
+             others=[b'\\xd0\\x00'])
     """
 
     def __init__(self, has_properties: bool) -> None:
@@ -36,9 +55,9 @@ class Splitter:
         if self._partial:
             self._partial += data
             if len(self._partial) < self._wanted:
-                return Delivery([], b"", [])
+                return Delivery([], b"", [], [])
             data = bytes(self._partial)
-        messages, ids, others = [], [b""], []
+        messages, ids, receipts, others = [], [b""], [], []
         at, size, end = 0, len(data), 0
         while at + 1 < size:
             flags, length, body = data[at], data[at + 1], at + 2
@@ -57,11 +76,13 @@ class Splitter:
                 if rest > end:
                     raise ValueError("a message is cut short")
                 messages.append((topic, data[rest:end], flags))
+            elif flags == _RECEIPT and length > 1:
+                receipts.append((data[body] << 8 | data[body + 1], data[body + 2] if length > 2 else 0))
             else:
                 others.append(data[at:end])
             at = end
         self._partial, self._wanted = bytearray(data[at:]), end - at
-        return Delivery(messages, _PUBACK.join(ids), others)
+        return Delivery(messages, _PUBACK.join(ids), receipts, others)
 
 
 def _varint(data: bytes, at: int, stop: int) -> tuple[int, int]:

@@ -108,15 +108,12 @@ class Payloads:
             raise InputError(f"it has {len(payload):,} bytes, over the limit of {MAX_PAYLOAD_BYTES:,}")
         payload = payload.strip()
         if payload[:1] in (b"{", b"["):
-            readings = self._json(load_json(payload), now)
-        else:
-            try:
-                value = float(payload)
-            except ValueError:
-                readings = self._text(payload)
-            else:
-                return [] if b"_" in payload else [("", value if math.isfinite(value) else math.nan, None)]
-        return readings
+            return self._json(load_json(payload), now)
+        try:
+            value = float(payload)
+        except ValueError:
+            return self._text(payload)
+        return [] if b"_" in payload else [("", value if math.isfinite(value) else math.nan, None)]
 
     def _use(self, name: str) -> int:
         if len(name) > MAX_FIELD_NAME:

@@ -30,8 +30,10 @@ class Relay:
             while True:
                 client, _ = self._server.accept()
                 broker = socket.create_connection(("127.0.0.1", self._broker.port))
+                # Before either thread starts, since each closes its end.
+                for end in client, broker:
+                    end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 for ends in (client, broker, True), (broker, client, False):
-                    ends[1].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                     threading.Thread(target=self._carry, args=ends, daemon=True).start()
 
     def _carry(self, source, sink, is_request):

@@ -5,7 +5,7 @@ from paho.mqtt.client import CallbackAPIVersion, Client, MQTTv5, MQTTv311
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
-from streamsax.mqtt.packets import Splitter
+from streamsax.mqtt.packets import Splitter, publication
 
 PING = b"\xd0\x00"
 SIZES = st.sampled_from([0, 1, 100, 127, 128, 16_384, 70_000])
@@ -55,3 +55,17 @@ def test_packets_come_out_whole_from_any_pieces(is_modern, sent, pieces):
 def test_what_is_not_mqtt_is_refused(data):
     with pytest.raises(ValueError, match=r"too long|cut short"):
         Splitter(has_properties=True).split(data)
+
+
+@given(st.booleans(), st.sampled_from(["a", "温度/x", "t" * 300]), SIZES, st.booleans())
+def test_a_publication_is_what_paho_would_send(is_modern, topic, size, retain):
+    client = Client(CallbackAPIVersion.VERSION2, protocol=MQTTv5 if is_modern else MQTTv311)
+    client._sock = data = Recorder()
+    id = client.publish(topic, b"p" * size, 1, retain).mid
+    assert publication(topic, b"p" * size, retain, id, is_modern) == data
+
+
+def test_receipts_give_their_ids_and_reasons():
+    data = b"\x40\x02\x01\x02" + b"\x40\x03\x00\x07\x87" + PING + b"\x40\x04\xff\xff\x10\x00"
+    delivery = Splitter(has_properties=True).split(data)
+    assert (delivery.receipts, delivery.others) == ([(258, 0), (7, 135), (65535, 16)], [PING])
