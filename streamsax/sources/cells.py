@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 
 import numpy as np
 
@@ -88,26 +89,38 @@ def numerals_of(rows: Sequence[Sequence[str]], separator: str, decimal: str | No
     """Find the decimal mark from the numbers that can be read only one way."""
     if decimal is not None:
         return Numerals(decimal, certain=True)
-    shown, doubtful = set(), {}
-    for row in rows:
-        for position, cell in enumerate(row):
-            if len(cell) <= _LONGEST and (match := _DECIMAL.fullmatch(cell)):
-                if _EITHER_WAY.fullmatch(cell):
-                    doubtful[match[1], position] = cell
-                elif cell.count(match[1]) == 1:
-                    shown.add(match[1])
-        if len(shown) == 2:
-            return Numerals()
-    if shown:
-        return Numerals(shown.pop(), certain=True)
-    for (mark, position), cell in doubtful.items():
-        # Among whole numbers, 1,234 may be the largest or the smallest of them.
-        whole = any(row[position].lstrip("-").isdigit() for row in rows if position < len(row))
-        if whole and (mark == "," or separator == ";"):
+    columns = list(zip_longest(*rows, fillvalue=""))
+    shown = [{mark for cell in column if (mark := _mark_shown_by(cell))} for column in columns]
+    marks = set().union(*shown)
+    numerals = Numerals(min(marks), certain=True) if len(marks) == 1 else Numerals()
+    for column, own in zip(columns, shown, strict=True):
+        cell = next(filter(_EITHER_WAY.fullmatch, column), None)
+        if cell is None or cell[-4] in own or (numerals.certain and cell[-4] not in marks):
+            continue
+        # Only this column can say whether its 1,234 is a fraction: another's may be written otherwise.
+        if (cell[-4] == "," or separator == ";") and _may_be_thousands(column, cell[-4], bool(marks)):
             raise InputError(
-                f"{cell!r} may have decimals or thousands: pass --decimal point or --decimal comma"
+                f"{cell!r} may have decimals or thousands: pass --decimal point if 1,234 is over a thousand, "
+                "or --decimal comma if 1.234 is"
             )
-    return Numerals("," if any(mark == "," for mark, _ in doubtful) else ".")
+        if cell[-4] == "," and not marks:
+            numerals = Numerals(",")
+    return numerals
+
+
+def _mark_shown_by(cell: str) -> str | None:
+    match = _DECIMAL.fullmatch(cell) if len(cell) <= _LONGEST else None
+    return match[1] if match and cell.count(match[1]) == 1 and not _EITHER_WAY.fullmatch(cell) else None
+
+
+def _may_be_thousands(column: Sequence[str], mark: str, has_fractions: bool) -> bool:
+    """Whether the column has whole numbers too. In a file with fractions, 1,234 beside 2 is one of them."""
+    whole = re.compile(r"\d{3}" if has_fractions else r"-?\d+")
+    grouped = _GROUPED[_OTHER[mark]]
+    return any(
+        whole.fullmatch(cell) or (grouped.fullmatch(cell) and not _EITHER_WAY.fullmatch(cell))
+        for cell in column
+    )
 
 
 def present(column: Column) -> Column:

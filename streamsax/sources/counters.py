@@ -5,6 +5,8 @@ import numpy as np
 from streamsax.core.arrays import Floats
 
 RESET = -1
+LONGEST_PACKET = 16
+"""Frames that may share one count: a Ganglion sends 2 at a time, and a Muse 12."""
 _NO_LOSS_IS_LONGER = 10**7
 
 
@@ -17,6 +19,12 @@ def counts(values: Floats, share: float = 0.8) -> bool:
     return whole and len(steps) > 0 and max(np.mean(steps == 1), np.mean(steps == 2)) >= share
 
 
+def counts_packets(values: Floats) -> bool:
+    """Whether these count either frames or packets of frames, though many be lost."""
+    changed = values[np.diff(values, prepend=np.nan) != 0]
+    return len(changed) * LONGEST_PACKET >= len(values) and counts(changed, 0.45)
+
+
 def wraps(values: Floats) -> bool:
     """Whether this counts up to 127 or 255 and starts again, as a headset's counter does."""
     ends = values[:-1][np.diff(values) < 0]
@@ -24,12 +32,14 @@ def wraps(values: Floats) -> bool:
 
 
 class Counter:
-    """Follows one stream's counter. It learns the step and the wrap from the values themselves."""
+    """Follows one stream's counter. It learns the step, the wrap and a packet's size from the values."""
 
     def __init__(self) -> None:
         self._last = self._wraps_after = np.nan
         self._low, self._top = np.inf, -np.inf
         self._step = 0.0
+        self._sizes = np.zeros(LONGEST_PACKET + 1, np.int64)  # how many packets have had each
+        self._unchanged = 0
 
     def losses(self, values: Floats) -> list[tuple[int, int]]:
         """``(row, frames lost before it)``, with `RESET` where the counter cannot say how many.
@@ -46,9 +56,20 @@ class Counter:
         if self._step != 1 and (steps > 0).any():
             self._step = 2.0 if np.mean(steps[steps > 0] % 2 == 0) > 0.9 else 1.0
         step = self._step or 1.0
-        odd = np.flatnonzero((steps > step) | (steps < 0))
-        found = [(int(row), self._lost(before[row], values[row], step)) for row in odd]
-        return [(row, lost) for row, lost in found if lost]
+        size, odd = self._packet_size(steps), np.flatnonzero((steps > step) | (steps < 0))
+        if (size == 2 and self._top <= 200) or (self._low, self._top) == (0, 101):
+            # A Ganglion numbers a hundred packets, from 0, 1, 100 or 101, with a lone 0 between rounds.
+            found = [(int(row), max(int(steps[row]) % 100 - 1, 0)) for row in odd]
+        else:
+            found = [(int(row), self._lost(before[row], values[row], step)) for row in odd]
+        return [(row, lost if lost == RESET else lost * size) for row, lost in found if lost]
+
+    def _packet_size(self, steps: Floats) -> int:
+        """The commonest number of frames with one count."""
+        edges = np.concatenate([[-self._unchanged], np.flatnonzero(steps != 0)])
+        self._unchanged = len(steps) - int(edges[-1])
+        self._sizes += np.bincount(np.diff(edges).clip(max=LONGEST_PACKET), minlength=len(self._sizes))
+        return int(np.argmax(self._sizes[1:])) + 1
 
     def _lost(self, before: float, after: float, step: float) -> int:
         if after > before:

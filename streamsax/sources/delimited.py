@@ -10,11 +10,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from streamsax.core.errors import InputError
+from streamsax.sources import headsets
 from streamsax.sources.cells import as_text
 from streamsax.sources.choices import Choices
 from streamsax.sources.dialect import TOTALS, Dialect, Row, is_comment, is_null, is_value, sniff, stated_rate
 from streamsax.sources.duck import read_ahead
-from streamsax.sources.roles import VALUE, Role, words
+from streamsax.sources.roles import VALUE, words
 from streamsax.sources.table import Batch, Column, Notes, Table, Want
 from streamsax.sources.text import Block, Text
 
@@ -29,15 +30,8 @@ def tables(text: Text, choices: Choices, notes: Notes) -> list[Table]:
     )
     table = table_of(text, dialect, notes)
     table.rate = stated_rate([*dialect.preamble, *dialect.header[:1]])
-    stated = re.search(r"number of channels\W+(\d{1,4})", "".join(dialect.preamble), re.I)
-    if stated and not dialect.header and len(dialect.names) > int(stated[1]) + 1:
-        # The older OpenBCI GUI: a counter, the electrodes, other sensors, then times.
-        others = [
-            name
-            for name in dialect.names[int(stated[1]) + 1 :][:3]
-            if table.sample.columns[name].dtype != object
-        ]
-        table.roles = {dialect.names[0]: Role.COUNTER} | dict.fromkeys(others, Role.AUXILIARY)
+    if not dialect.header:
+        table.roles = headsets.openbci("".join(dialect.preamble), table.sample.columns)
     return [table]
 
 

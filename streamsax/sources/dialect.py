@@ -15,6 +15,8 @@ from streamsax.sources.table import column_names
 
 COMMENTS = ("#", "%", "//")
 ONE_COLUMN = "\x1f"
+SPACED_COMMA = ", "
+"""Between numbers that have decimal commas, as the OpenBCI GUI wrote them in many countries."""
 TOTALS = re.compile(r'"?(grand |sub)?(totals?|sum|summe|mean|average)\b:?"?(?![^\t;|,\r\n])', re.I)
 
 _SEPARATORS = "\t;|,"
@@ -49,7 +51,10 @@ class Dialect:
         lines = ("" if is_comment(line) else line for line in lines)
         if self.separator == " ":
             lines = (line.replace("\t", " ").strip() for line in lines)
-        reader = csv.reader(lines, delimiter=self.separator, quotechar=self.quote, skipinitialspace=True)
+        delimiter = "\t" if self.separator == SPACED_COMMA else self.separator
+        if self.separator == SPACED_COMMA:
+            lines = (line.replace(SPACED_COMMA, delimiter) for line in lines)
+        reader = csv.reader(lines, delimiter=delimiter, quotechar=self.quote, skipinitialspace=True)
         for row in reader:
             yield reader.line_num, list(map(str.strip, row))
 
@@ -100,7 +105,18 @@ def sniff(lines: list[str], decimal: str | None) -> Dialect:
         headed = dialect.skip and not is_comment(lines[dialect.skip - 1])
         if pairs and (whole or headed or decimal):
             return _sniff_with(ONE_COLUMN, lines, decimal)
+    named = any(line.count(",") + 1 == len(dialect.header) for line in body[:1])
+    if dialect.separator == "," and decimal != "." and not named and _has_spaced_decimals(body):
+        return _sniff_with(SPACED_COMMA, lines, decimal)
     return dialect
+
+
+def _has_spaced_decimals(lines: list[str]) -> bool:
+    """Whether the rows are like ``7, 1,5, -2,5``."""
+    rows = [row for _, row in _split(SPACED_COMMA, lines)]
+    split = [[cell for cell in row if "," in cell] for row in rows]
+    decimals = all(re.fullmatch(r"[-+]?\d+,\d+(e[-+]?\d+)?", cell, re.I) for row in split for cell in row)
+    return decimals and 2 * sum(len(row) > 1 for row in split) > len(rows)
 
 
 def _split(separator: str, lines: list[str]) -> list[tuple[int, Row]]:

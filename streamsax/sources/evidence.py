@@ -4,14 +4,16 @@ import re
 
 import numpy as np
 
-from streamsax.sources import counters
+from streamsax.sources import counters, headsets
 from streamsax.sources.cells import present
 from streamsax.sources.clock import is_epoch, kind_of
-from streamsax.sources.roles import BRAINFLOW_ELECTRODES, MAYBE_COUNTER, Role, role_of, words
+from streamsax.sources.roles import MAYBE_COUNTER, Role, role_of, words
 from streamsax.sources.table import Column, Table
 
 ENOUGH_ROWS = 16
 _CODES = 32
+# Such as /muse/eeg, in each row of a log of OSC messages.
+_OSC_ADDRESS = re.compile(r"(/[\w-]+){2,}")
 
 
 def roles_in(table: Table) -> dict[str, Role]:
@@ -35,6 +37,8 @@ def _role(name: str, column: Column, table: Table) -> Role:
     if column.dtype == object:
         if role is not Role.PRIVATE and kind_of(name, column):
             return Role.TIME
+        if not table.has_header and all(map(_OSC_ADDRESS.fullmatch, values[:100])):
+            return Role.KEY
         return role if role in (Role.PRIVATE, Role.EVENT, Role.LABEL, Role.KEY, Role.IDENTITY) else Role.TEXT
     if role is Role.SIGNAL and len(table.sample.columns) > 1:
         return _of_unknown_name(spelled, values, table.has_header)
@@ -71,18 +75,12 @@ def _of_unknown_name(spelled: str, values: Column, has_header: bool) -> Role:
 
 
 def _by_position(names: list[str], table: Table) -> dict[str, Role]:
-    columns = [table.sample.columns[name] for name in names]
-    first, width = columns[0][present(columns[0])], len(columns) - (not present(columns[-1]).any())
+    if known := headsets.brainflow({name: table.sample.columns[name] for name in names}):
+        return known
+    first = table.sample.columns[names[0]]
     if first.dtype == object:
         return {}
-    is_packet = np.all((first >= 0) & (first < 256)) and (
-        len(first) < ENOUGH_ROWS or counters.counts(first, 0.3)
-    )
-    for position, electrodes in BRAINFLOW_ELECTRODES.items():
-        if is_packet and width - position in (1, 2) and is_epoch(columns[position]):
-            roles = [Role.COUNTER, *[Role.BIOSIGNAL] * electrodes]
-            roles += [Role.AUXILIARY] * (position - len(roles)) + [Role.TIME, Role.EVENT]
-            return dict(zip(names, roles, strict=False))
+    first = first[present(first)]
     steps = np.diff(first)
     if len(first) < ENOUGH_ROWS or not np.all(steps > 0):
         return {}

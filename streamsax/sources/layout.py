@@ -148,4 +148,4 @@ def _can_count(column: Column, keyed: bool) -> bool:
     # In a keyed log, one counter may serve all streams or each its own.
     if keyed or column.dtype == object:
         return False
-    return len(column) < ENOUGH_ROWS or counters.counts(column, 0.45)
+    return len(column) < ENOUGH_ROWS or counters.counts_packets(column)

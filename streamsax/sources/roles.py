@@ -40,6 +40,7 @@ _PARTS = {
     "THING": r"sensor|device|dev|node|entity|station|meter|machine|asset|series|host|mote|probe|statistic",
     "EVENT": r"markers?|triggers?|trig|events?|stim(ulus|ulation)?|annotations?|elements",
     "MOTION": r"acc|accel|accelerometer|gyro|gyroscope|mag|magnetometer",
+    "BAND": r"delta|theta|alpha|beta|gamma|low freqs",
     "SITE": r"(fp|af|f|ft|fc|t|c|tp|cp|p|po|o|i) ?(z|[1-9]|10)",
 }
 
@@ -58,10 +59,12 @@ RULES = [
     (Role.QUALITY, r"(eeg )?(raw ?)?(cq|eq|hsi)( .*)?|.* cq|.*(contact|signal) ?quality.*|quality"),
     (Role.QUALITY, r"(eeg |mot )?interpolated.*|head ?band ?on|is good.*|validation( indicator)?"),
     (Role.QUALITY, r"impedance.*|poor ?signal.*|(eeg )?raw ?(signal ?)?quality"),
+    (Role.QUALITY, r"SITE quality|touching forehead"),
     (Role.HEALTH, r"(.* )?batt(ery)?( ?(ok|low|level|percent|pct|state|status|m ?v|\d))?"),
     (Role.HEALTH, r"(.* )?(rssi|snr|lqi|link ?quality|uptime( sec)?|heap|fw ?buffer ?size|fw ?clock ?time)"),
     (Role.HEALTH, r"wifi .*|update .*|mqtt count"),
-    (Role.BOOKKEEPING, r"(not used|other|reserved|unused)( \d+)?|mot counter.*|table|version|crc|sync"),
+    (Role.BOOKKEEPING, r"(not used|other|reserved|unused)( \d+)?|mot counter.*|table|version|crc"),
+    (Role.BOOKKEEPING, r"sync( signal)?|func (id|value)"),
     (Role.BOOKKEEPING, r"checksum|protocol|qos|retain|payloadlen|sampl(e|ing) (rate|frequency)|srate"),
     (Role.BOOKKEEPING, r"units?|unit of measurement|sub ?type|message type|f ?port"),
     (Role.BOOKKEEPING, r"(message|msg|request|trace|transaction|correlation) ?id"),
@@ -74,8 +77,9 @@ RULES = [
     (Role.IDENTITY, r"(.* )?(id|uuid|uid)|channel|name|tag|type|location|site|room|serial( (no|number))?"),
     (Role.TEXT, r"comments?|notes?|remarks?|description|message"),
     (Role.AUXILIARY, r"(mot|pm|pow|fe|mc) .*|MOTION ?([xyz]|channel.*|\d)|(analog|digital) channel.*"),
-    (Role.AUXILIARY, r"aux( (left|right|\d+))?|ppg.*|optics.*|heart rate"),
-    (Role.BIOSIGNAL, r"(eeg|exg|emg|ecg|eog).*|(raw |delta |theta |alpha |beta |gamma )SITE"),
+    (Role.AUXILIARY, r"aux( (left|right|\d+))?|ppg.*|optics.*|heart rate|[xyz] value|drl ?ref.*"),
+    (Role.AUXILIARY, r"BAND (absolute|relative|session score).*|notch filtered eeg.*|mellow|concentration"),
+    (Role.BIOSIGNAL, r"(eeg|exg|emg|ecg|eog).*|(raw|BAND) SITE|SITE value"),
     (Role.BIOSIGNAL, r"(fp|af|ft|fc|tp|cp|po) ?(z|[1-9]|10)|[fcpo]z|o[12]"),
 ]  # fmt: skip
 _COMPILED = [
@@ -87,10 +91,6 @@ _COMPILED = [
 MAYBE_COUNTER = re.compile(r"n|i|k|no|nr|num|number|count|cnt|samples?|frame|packet|pkt|tick|step|scan|")
 # In a long log, this column holds the readings, though some of them are words.
 VALUE = re.compile(r"value|val|state|reading|payload")
-
-# BrainFlow writes no header: a counter, the electrodes, other sensors, the time and, of late, a marker.
-# The electrodes of each board, by the position of its time column.
-BRAINFLOW_ELECTRODES = {5: 4, 6: 4, 13: 4, 22: 8, 30: 16}
 
 
 def words(name: str) -> str:
@@ -118,5 +118,5 @@ def role_of(name: str) -> Role:
 
 
 def _by_rules(name: str) -> Role:
-    spelled = words(name)
+    spelled = words(re.sub("^I?ED_", "", name))  # Emotiv's SDK puts this before every name.
     return next((role for role, pattern in _COMPILED if pattern.fullmatch(spelled)), Role.SIGNAL)

@@ -20,6 +20,7 @@ from streamsax.sources.roles import Role, role_of
 from streamsax.sources.table import Batch, Column, Notes, Table, tidy
 
 MAX_STREAMS = 100_000
+_NO_EVENT = ("0", "[]")
 
 
 def spelled(value: Any) -> str:
@@ -67,7 +68,8 @@ class Splitter:
             yield from self._streams(self._table.name, batch, slice(None), times)
             return
         keys, places = group([batch.columns[name] for name in self._layout.keys], batch.rows)
-        names = [tidy("/".join(str(part) for part in key if part is not None)) or "unnamed" for key in keys]
+        joined = ("/".join(str(part) for part in key if part is not None) for key in keys)
+        names = [tidy(name).lstrip("/") or "unnamed" for name in joined]
         numbers: dict[str, int] = {}
         places = np.array([numbers.setdefault(name, len(numbers)) for name in names])[places]
         order = np.argsort(places, kind="stable")
@@ -221,7 +223,11 @@ class Splitter:
         alone = ~is_frame & filled if is_event and not self._layout.keys else np.zeros(len(column), bool)
         for row in np.flatnonzero(changed | alone).tolist():
             label = spelled(column[row]) if filled[row] else None
-            if label and (label != track.labels.get(name) or alone[row]) and not (is_event and label == "0"):
+            if (
+                label
+                and (label != track.labels.get(name) or alone[row])
+                and not (is_event and label in _NO_EVENT)
+            ):
                 bare = is_event and Numerals().number(label) is None
                 yield row, label if bare else tidy(f"{name}={label}")
             if label or is_event:

@@ -101,6 +101,8 @@ def test_small_files(tmp_path, content, channels, expected):
         ('a,b\n1,2\n3,4\n3,4\n5,"6\n7,8\n', "line 5 opens a quote"),
         ("a,b\n1,2\n3,4\n5,6\nb,a\n7,8\n", "line 5 starts a table with other columns"),
         ("a;b\n1,234;1\n987;2\n", "may have decimals or thousands: pass --decimal"),
+        ("a;b\n1,234;1,5\n987;2,5\n", "'1,234' may have decimals or thousands"),
+        ("a;b;c\n1,234;1,5;7\n1,234,567;2,5;7\n", "'1,234' may have decimals or thousands"),
         ("time,a\n01/02/2024 10:00,1\n01/03/2024 10:00,2\n", "day or the month first: pass --dates"),
     ],
 )
@@ -115,6 +117,20 @@ def test_one_ambiguous_day_gives_times_from_its_midnight(tmp_path, monkeypatch):
     recording = opened(tmp_path, "time,a\n" + rows)
     assert recording.times().tolist() == [86280, 86340, 86400, 29 * 86400]
     assert "--dates" in reasons(recording)["the date"].reason
+
+
+def test_three_decimals_are_not_thousands_where_their_column_shows_it(tmp_path):
+    assert opened(tmp_path, "a;b\n1,234;1,5\n2;2,5\n").array()[0, 0] == 1.234
+    assert opened(tmp_path, "a;b\n1,234;1,5\n987;2,5\n1,5;1\n").array()[0, 0] == 1.234
+    mixed = opened(tmp_path, "a;b\n1,234;1,5\n987;2,5\n", decimal="point")
+    assert mixed.array().tolist() == [[1234, 1.5], [987, 2.5]]
+
+
+@pytest.mark.parametrize("frames", [5, 9000])
+def test_decimal_commas_between_commas_and_spaces(tmp_path, frames):
+    rows = [[str(value).replace(".", ",") for value in row] for row in signal(frames)]
+    assert np.array_equal(opened(tmp_path, table(NAMES, rows, ", ")).array(), signal(frames))
+    assert opened(tmp_path, "a,b,c,d\n1,2, 3,4\n5,6, 7,8\n").array().shape == (2, 4)
 
 
 def test_ambiguities_are_settled_by_options(tmp_path):

@@ -23,6 +23,12 @@ def of_day(rate):
     return [f"12:00:{k / rate:06.3f}" for k in K]
 
 
+def commas(columns):
+    return [[str(value).replace(".", ",") for value in column] for column in columns]
+
+
+OLD_GUI = "%OpenBCI Raw EEG Data\n%\n%Sample Rate = 250.0 Hz\n%First Column = SampleIndex\n"
+
 # What stands above the rows, the columns, the separator, and then the channels and the rate.
 LAYOUTS = {
     "OpenBCI GUI 4": (
@@ -32,6 +38,9 @@ LAYOUTS = {
         list("1234"),
         200,
     ),
+    "OpenBCI GUI 3": (OLD_GUI, [K % 256, *noise(11), of_day(250)], ", ", list("12345678"), 250),
+    "OpenBCI GUI 3, Ganglion": (OLD_GUI, [K % 201, *noise(7), of_day(250)], ", ", list("1234"), 250),
+    "OpenBCI GUI 2 in German": (OLD_GUI, [K % 256, *commas(noise(11))], ", ", list("12345678"), 250),
     "OpenBCI GUI 5": (
         "%OpenBCI Raw EEG Data\n%Sample Rate = 125 Hz\n"
         "Sample Index, EXG Channel 0, EXG Channel 1, Accel Channel 0, Other, Other, "
@@ -49,6 +58,37 @@ LAYOUTS = {
         125,
     ),
     "BrainFlow Ganglion": ("", [K // 2 % 100, *noise(12), EPOCH + K / 200, 0 * K], "\t", list("1234"), 200),
+    "BrainFlow Ganglion, 19 bits": (
+        "",
+        [K // 2 % 100 + 100, *noise(12), EPOCH + K / 200, 0 * K],
+        "\t",
+        list("1234"),
+        200,
+    ),
+    "BrainFlow Muse": (
+        "",
+        [(65520 + K // 12) % 65536, *noise(5), EPOCH + K / 256, 0 * K],
+        "\t",
+        list("1234"),
+        256,
+    ),
+    "BrainFlow Muse's pulse": ("", [0 * K, *noise(3), EPOCH + K / 64, 0 * K], "\t", list("123"), 64),
+    "not BrainFlow": ("", [20 + K // 99 % 2, *noise(4), EPOCH + K], ",", list("01234"), 1),
+    "Emotiv's SDK": (
+        "IED_COUNTER,IED_INTERPOLATED,IED_AF3,IED_T7,IED_GYROX,IED_TIMESTAMP,IED_FUNC_VALUE,IED_MARKER\n",
+        [K % 128, 0 * K, *noise(3), K / 128, 0 * K, 0 * K],
+        ",",
+        ["IED_AF3", "IED_T7"],
+        128,
+    ),
+    "emokit": ("F3 Value,F3 Quality,X Value\n", noise(3), ",", ["F3 Value"], None),
+    "Muse Direct": (
+        "timestamps,eeg_1,acc_1,drlref_1,alpha_absolute_1,notch_filtered_eeg_1,touching_forehead\n",
+        [EPOCH + K / 256, *noise(5), 0 * K + 1],
+        ",",
+        ["eeg_1"],
+        256,
+    ),
     "BrainFlow through pandas": (
         "," + ",".join(map(str, range(24))) + "\n",
         [K, K % 256, *noise(21), EPOCH + K / 250, 0 * K],
@@ -153,6 +193,29 @@ def test_a_counter_finds_every_loss_in_any_chunking(kind, lost, chunk):
         losses = counter.losses((kept[first : first + chunk] * step % wrap).astype(float))
         found |= {first + row: count for row, count in losses}
     assert found == {row + 1: gap - 1 for row, gap in enumerate(np.diff(kept)) if gap > 1}
+
+
+@pytest.mark.parametrize("chunk", [1, 7, 10_000])
+@pytest.mark.parametrize(
+    ("counts", "size"),
+    [(np.arange(65_400, 65_800).repeat(12) % 65_536, 12), (np.tile(np.r_[0, 101:201].repeat(2)[1:], 4), 2)],
+    ids=["Muse", "Ganglion"],
+)
+def test_a_lost_packet_is_all_of_its_frames(counts, size, chunk):
+    row = int(np.flatnonzero(np.diff(counts))[250]) + 1
+    kept, counter = np.delete(counts, slice(row, row + 3 * size)).astype(float), Counter()
+    found = [
+        (first + at, lost)
+        for first in range(0, len(kept), chunk)
+        for at, lost in counter.losses(kept[first : first + chunk])
+    ]
+    assert found == [(row, 3 * size)]
+
+
+def test_each_osc_address_is_a_stream(tmp_path):
+    rows = [[EPOCH + k / 8, *(["/muse/eeg", 800, k, 7, 9] if k % 4 else ["/muse/acc", 1, 2, k])] for k in K]
+    streams = opened(tmp_path, table(None, rows, ", ")).streams
+    assert [(one.name, len(one.channels)) for one in streams] == [("muse/acc", 3), ("muse/eeg", 4)]
 
 
 def test_a_counter_that_starts_again_is_a_break():
