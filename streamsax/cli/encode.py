@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 # Letters come a line a channel, so a live source's are gathered for this long.
 _LETTERS_SECONDS = 0.5
+_PATTERN_SAMPLES = 8192
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -53,6 +54,7 @@ class Encoder:
         self._picture = None if arguments.plot is None else SymbolsPicture(arguments.plot)
         self._keywords_for = StreamKeywords(given, arguments.calibration)
         self._recording = open_source(arguments)
+        self._has_patterns = bool(_patterns_in(given))
         self._format = _format(arguments, given)
         several = self._recording.keyed or len(self._recording.streams) > 1
         self._output = FORMATS[self._format](sys.stdout.buffer, several, arguments.means)
@@ -84,10 +86,13 @@ class Encoder:
 
     def _pieces(self) -> Iterator["Piece"]:
         from streamsax.sources.pacing import on_arrival
+        from streamsax.sources.pieces import shortened
 
         recording, due = self._recording, 0.0
         source = recording.listen()
-        for piece in on_arrival(source, time.time) if recording.live and self._keywords_for.timed else source:
+        source = on_arrival(source, time.time) if recording.live and self._keywords_for.timed else source
+        # Words are objects: a whole batch of them would take much memory, and the collector's time.
+        for piece in shortened(source, _PATTERN_SAMPLES) if self._has_patterns else source:
             self._piece = piece
             if piece is not None:
                 yield piece
@@ -116,9 +121,12 @@ class Encoder:
         self._output.write(name, events, getattr(self._piece, "times", None))
 
 
+def _patterns_in(given: dict[str, Any]) -> list[str]:
+    return [name for name in given if DECLARED[name].metadata["group"] == "patterns"]
+
+
 def _format(arguments: argparse.Namespace, given: dict[str, Any]) -> str:
-    extras = [name for name in given if DECLARED[name].metadata["group"] == "patterns"]
-    extras += ["means"] if arguments.means else []
+    extras = _patterns_in(given) + ["means"] * arguments.means
     if extras and arguments.format not in (None, "jsonl"):
         tell(f"what --{extras[0].replace('_', '-')} gives shows only with --format jsonl")
     beyond_letters = given.get("alphabet", 0) > MAX_LETTERS

@@ -12,7 +12,7 @@ import numpy as np
 from river.sketch import HeavyHitters
 
 from streamsax.core import checks, state
-from streamsax.core.arrays import Ints
+from streamsax.core.arrays import Floats, Ints
 from streamsax.core.settings import checked
 
 RECENT = 4096
@@ -40,14 +40,11 @@ class FrequentWords:
         self._counted = 0
         self._hitters: list[HeavyHitters] = []
 
-    def extend(
-        self, channels: Ints, letters: bytes, places: list[tuple[int, int, float | None]], which: Ints
-    ) -> None:
-        """Log words, run together, each at ``places[which]``. Those with a missing symbol are left out."""
+    def extend(self, channels: Ints, letters: bytes, seqs: Ints, starts: Ints, times: Floats) -> None:
+        """Log words, whose letters are run together. Those with a missing symbol are left out."""
         new = np.empty(len(channels), self._log.dtype)
         new["channel"], new["word"] = channels, np.frombuffer(letters, new.dtype["word"])
-        for name, column in zip(("seq", "start", "time"), zip(*places, strict=True), strict=True):
-            new[name] = np.array(column, new.dtype[name])[which]
+        new["seq"], new["start"], new["time"] = seqs, starts, times
         if b"_" in letters:
             new = new[np.strings.find(new["word"], b"_") < 0]
         log, half = self._log, len(self._log) // 2

@@ -7,6 +7,7 @@ import numpy as np
 
 from streamsax.core import checks, state
 from streamsax.core.alphabet import LETTER_TABLE
+from streamsax.core.arrays import Floats, Ints
 from streamsax.core.events import Event
 from streamsax.core.settings import Settings
 from streamsax.patterns.runs import NO_WORD, SLACK, run_starts
@@ -15,8 +16,6 @@ from streamsax.patterns.words import Words
 
 if TYPE_CHECKING:
     from streamsax.patterns.frequent import FrequentWords
-
-Place = tuple[int, int, float | None]
 
 
 @dataclass(slots=True)
@@ -34,65 +33,70 @@ class Word(Event):
 
 class Spelling:
     def __init__(self, settings: Settings) -> None:
-        self._names, window = settings.channels, settings.window_samples
+        self._names, window = np.array(settings.channels, object), settings.window_samples
         length, count = settings.word_length, len(self._names)
         self._words = Words(window, length, settings.alphabet, settings.step, count, settings.noise_floor)
         self._slack, self._emits = SLACK[settings.reduce], settings.emits_words
         self._kept = np.full((count, length), NO_WORD)
         self._open: list[Word | None] = [None] * count
         self._last_start = 0
+        self._segment = 1 if settings.timed else int(settings.segment)
         each = settings.segment if settings.timed else 1 / settings.rate if settings.rate else 0
         self._window_seconds = (window - 1) * each
         self.frequent: FrequentWords | None = None
         if settings.motifs:
             from streamsax.patterns import frequent
 
-            self.frequent = frequent.FrequentWords(self._names, length)
+            self.frequent = frequent.FrequentWords(settings.channels, length)
 
     def push(self, run: Run) -> list[Event]:
         spell = self._words
-        first_row = spell.count * spell.step - spell.frames
+        first_frame = spell.count * spell.step
+        first_row = first_frame - spell.frames
         words = spell.push(run.samples)
         if not len(words):
             return []
+        seq, start, _ = run.locate(first_row)
+        self._last_start = start + (len(words) - 1) * spell.step
         positions = run_starts(words, self._kept, self._slack)
-        self._last_start = run.locate(first_row + (len(words) - 1) * spell.step)[1]
         if not len(positions):
             return []
         rows, channels = np.divmod(positions, len(self._names))
-        text = words[rows, channels].tobytes().translate(LETTER_TABLE)
-        # Channels share the work of placing a row.
-        distinct = list(dict.fromkeys(rows.tolist()))
-        places = [self._place(run, first_row + row * spell.step) for row in distinct]
-        which = np.searchsorted(distinct, rows)
+        letters = words[rows, channels].tobytes().translate(LETTER_TABLE)
+        offsets = rows * spell.step
+        # Words and segments both count their frames from the last gap.
+        seqs = (offsets + (seq * self._segment + first_frame % self._segment)) // self._segment
+        places = seqs, start + offsets, self._times(run, first_row, rows)
         if self.frequent:
-            self.frequent.extend(channels, text, places, which)
-        if not self._emits:
-            return []
-        return self._begin(channels.tolist(), text.decode(), [places[index] for index in which.tolist()])
+            self.frequent.extend(channels, letters, *places)
+        return self._begin(channels, letters, *places) if self._emits else []
 
-    def _place(self, run: Run, row: int) -> Place:
+    def _times(self, run: Run, first_row: int, rows: Ints) -> Floats:
+        """Of these words, or NaN. Channels share the work."""
         # A window's first frame may have come in an earlier push, and its stated time is gone. The
         # time of its last is at hand in any chunking.
-        seq, start, _ = run.locate(row)
-        time = run.locate(row + self._words.window - 1)[2]
-        return seq, start, None if time is None else time - self._window_seconds
+        times = np.bincount(rows).astype(np.float64)
+        [distinct] = times.nonzero()
+        lasts = distinct * self._words.step + (first_row + self._words.window - 1)
+        times[distinct] = [time for _, _, time in map(run.locate, lasts.tolist())]
+        return times[rows] - self._window_seconds
 
-    def _begin(self, channels: list[int], text: str, places: list[Place]) -> list[Event]:
+    def _begin(self, channels: Ints, letters: bytes, seqs: Ints, starts: Ints, times: Floats) -> list[Event]:
         """Start new runs. Returns those that they end or, where no word is dropped, the runs themselves."""
-        window, length, step = self._words.window, self._words.length, self._words.step
-        names, still_open = self._names, self._open
+        window, step, still_open = self._words.window, self._words.step, self._open
+        texts = np.frombuffer(letters, np.uint8).astype(np.uint32).view(f"U{self._words.length}").tolist()
+        names, firsts, ends = self._names[channels].tolist(), starts.tolist(), (starts + window).tolist()
+        known = [time if time == time else None for time in times.tolist()]
+        begun = map(Word, seqs.tolist(), firsts, known, names, texts, firsts, ends)
+        if self._slack < 0:
+            return [*begun]
         events: list[Event] = []
-        for at, channel, (seq, start, time) in zip(
-            range(0, len(text), length), channels, places, strict=True
-        ):
-            word = Word(seq, start, time, names[channel], text[at : at + length], start, start + window)
-            if self._slack < 0:
-                events.append(word)
-                continue
+        for channel, word in zip(channels.tolist(), begun, strict=True):
             ended, still_open[channel] = still_open[channel], word
             if ended:
-                ended.last, ended.end = start - step, start - step + window
+                # On noise, most runs are of one window.
+                if (last := word.start - step) != ended.last:
+                    ended.last, ended.end = last, last + window
                 events.append(ended)
         return events
 
@@ -125,6 +129,6 @@ class Spelling:
             if word:
                 seq, start, time, letters = word
                 time = checks.optional(checks.number)(time)
-                self._open[channel] = Word(int(seq), int(start), time, name, str(letters), 0, 0)
+                self._open[channel] = Word(int(seq), int(start), time, name, str(letters), -1, -1)
         if self.frequent:
             self.frequent.load(saved["frequent"])

@@ -39,8 +39,7 @@ def schedule(source: Iterable[Piece], speed: float = 1.0) -> Iterator[tuple[floa
             clocks[piece.stream] = stated, float(dues[-1])
             stops = [*(np.flatnonzero(np.diff(dues // TICK_SECONDS)) + 1).tolist(), len(dues)]
             for first, stop in zip([0, *stops], stops, strict=False):
-                times = None if piece.times is None else piece.times[first:stop]
-                yield float(dues[stop - 1]), Frames(piece.stream, piece.values[first:stop], times)
+                yield float(dues[stop - 1]), piece[first:stop]
 
     for window in _windows(source):
         if origin is None:

@@ -1,6 +1,6 @@
 """What every source yields, and the one way that it is played into a `Stream` or a producer."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -30,6 +30,9 @@ class Frames:
 
     def play(self, sink: Any) -> Any:
         return sink.push(self.values, self.times)
+
+    def __getitem__(self, rows: slice) -> "Frames":
+        return Frames(self.stream, self.values[rows], None if self.times is None else self.times[rows])
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +82,17 @@ class Silence:
 
 
 Piece = Frames | Loss | Break | Mark | Silence
+
+
+def shortened(source: Iterable[Piece | None], samples: int) -> Iterator[Piece | None]:
+    """The same source, in runs of frames that hold about so many samples at most."""
+    for piece in source:
+        if not isinstance(piece, Frames):
+            yield piece
+            continue
+        step = max(1, samples // len(piece.stream.channels))
+        for first in range(0, len(piece.values), step):
+            yield piece[first : first + step]
 
 
 def play(

@@ -59,6 +59,23 @@ def test_no_word_spans_a_gap():
     assert [(event.start, event.end) for event in of_type("word", events)] == [(0, 6), (16, 21)]
 
 
+@pytest.mark.parametrize("lost", [3, 29])
+def test_a_word_names_the_segment_of_its_first_frame_after_a_loss_or_a_break(lost):
+    stream = Stream(window=4, step=3, reduce="none", segment=5)
+    events = stream.push(noise(23)) + stream.lose(lost) + stream.push(noise(31)) + stream.interrupt()
+    events += stream.push(noise(9)) + stream.push(noise(41))
+    firsts = {
+        event.start + 5 * row: event.seq + row
+        for event in of_type("symbols", events)
+        for row in range(len(event.symbols))
+    }
+    found = of_type("word", events)
+    assert len(found) > 30
+    assert [word.seq for word in found] == [
+        firsts[max(first for first in firsts if first <= word.start)] for word in found
+    ]
+
+
 def test_a_dead_electrode_behind_a_filter_has_no_shape():
     stream = Stream(rate=128, highpass=1, notch=50, **EVERYTHING)
     events = stream.push(np.full(9000, 4200.1)) + stream.flush()
