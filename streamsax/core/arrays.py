@@ -12,7 +12,7 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bytes = NDArray[np.uint8]
 
-FLOAT = np.dtype(np.float64)
+FLOAT, BYTE = np.dtype(np.float64), np.dtype(np.uint8)
 
 # Samples in a piece that stays in the processor's cache between two passes over it.
 PIECE_SAMPLES = 1 << 16
@@ -38,7 +38,7 @@ def as_numbers(values: ArrayLike, what: str = "frames") -> NDArray[Any]:
 
 def as_frames(values: ArrayLike, channels: int) -> NDArray[Any]:
     """One frame or many as ``(frames, channels)``, in the type and order that they came in."""
-    array = values if type(values) is np.ndarray and values.dtype is FLOAT else as_numbers(values)
+    array = values if type(values) is np.ndarray and values.dtype.kind == "f" else as_numbers(values)
     if array.ndim == 2 and array.shape[1] == channels:
         return array
     if array.ndim > 2:

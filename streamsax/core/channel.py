@@ -40,12 +40,15 @@ PLAN = np.dtype(
 
 CHANNEL = np.dtype(
     {
-        "names": ["sketch", "moments", "sums", "age", "due", "silent", "frozen_at"],
-        "formats": [SKETCH, ("<f8", (MAX_GENERATIONS, 3)), ("<f8", 4), "<i8", "<i8", "<i8", "<i8"],
+        "names": ["sums", "age", "due", "silent", "sketch", "moments", "frozen_at"],
+        "formats": [("<f8", 4), "<i8", "<i8", "<i8", SKETCH, ("<f8", (MAX_GENERATIONS, 3)), "<i8"],
         "itemsize": 7488,  # whole cache lines, so that every block is aligned
     }
 )
-"""``sums`` are the open block's, ``due`` counts down to its end, and ``frozen_at`` is an age."""
+"""``sums`` are the open block's, ``due`` counts down to its end, and ``frozen_at`` is an age.
+
+All that a segment changes, but for its place in the block, lies in the first cache line.
+"""
 
 Plan = Any
 Channel = Any

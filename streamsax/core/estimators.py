@@ -4,7 +4,6 @@ A call into numba costs more for each array that it is given, so a push of one f
 alone, and the kernel finds its parts.
 """
 
-import struct
 from operator import itemgetter
 from typing import Any
 
@@ -25,10 +24,8 @@ from streamsax.core.tally import MEAN, TALLY_FIELDS, new_summaries
 
 _LINE = 64
 _PLAN_BYTES = PLAN.itemsize
-_PROGRESS = struct.Struct("<2q")
 _CHANNELS_AT = 2 * _LINE
 _CHANNEL_BYTES = CHANNEL.itemsize
-_AGE_AT = dict(CHANNEL.fields or ())["age"][1]
 _TALLY_BYTES = TALLY_FIELDS * WIDTH * 8
 _SETTLED_NAMES = ("alphabet", "gaussian", "noise_floor", "memory", "span", "generations", "warm_up")
 _SETTLED = itemgetter(*(list(PLAN.fields or ()).index(name) for name in _SETTLED_NAMES))
@@ -106,11 +103,6 @@ class Estimators:
         return self.buffer[:_PLAN_BYTES].view(PLAN)[0]
 
     @property
-    def progress(self) -> tuple[int, ...]:
-        """The plan's ``segments`` and ``warm_at``, quicker to read than through its fields."""
-        return _PROGRESS.unpack_from(self.buffer, _PLAN_BYTES - _PROGRESS.size)  # type: ignore[arg-type]
-
-    @property
     def channels(self) -> Any:
         return self._parts()[1]
 
@@ -166,6 +158,13 @@ def _plan_for(settings: Settings) -> tuple[Any, ...]:
 
 
 @helper
+def warming_left(buffer: Bytes) -> int:
+    """How far beyond the finished segments warming up goes. It is negative once that is over."""
+    plan = buffer[:_PLAN_BYTES].view(PLAN)[0]
+    return int(plan["warm_at"] - plan["segments"])
+
+
+@helper
 def symbolize(
     buffer: Bytes, summaries: Floats, segment_step: int, channel_step: int, symbols: Bytes, means: Floats
 ) -> None:
@@ -175,7 +174,7 @@ def symbolize(
     flat = symbols.reshape(segments * width)
     for index in range(width if segments == 1 else 0):
         # In a server with many streams these lines are cold, and are best all asked for at once.
-        prefetch(buffer, _CHANNELS_AT + index * _CHANNEL_BYTES + _AGE_AT)
+        prefetch(cuts, index * groups_of(len(levels)) * WIDTH)
         prefetch(channels[index].sketch.block, channels[index].sketch.filled)
     for index in range(width):
         own_cuts, at = _cuts_of(cuts, levels, index), index * channel_step
@@ -206,8 +205,11 @@ def push_frames(
     filled: int,
     symbols: Bytes,
     means: Floats,
-) -> None:
-    """Frames to symbols, a tile of segments at a time, so that summaries never leave the cache."""
+) -> int:
+    """Frames to symbols, a tile of segments at a time, so that summaries never leave the cache.
+
+    Returns `warming_left`.
+    """
     length, width = frames.shape
     tallies = parts(buffer, width)[2]
     tile = max(64, 256 // groups_of(width))
@@ -221,6 +223,7 @@ def push_frames(
             rows = slice(row, row + done)
             symbolize(buffer, summaries, segment_step, channel_step, symbols[rows], means[rows])
         position, row, filled = position + taken, row + done, 0
+    return warming_left(buffer)
 
 
 @kernel()

@@ -20,10 +20,10 @@ GENERATIONS = 16
 
 SKETCH = np.dtype(
     [
+        ("filled", "<i8"),
         ("block", "<f8", BLOCK),
         ("values", "<f8", CAPACITY),
         ("tags", "<i8", CAPACITY),  # weight * GENERATIONS + generation
-        ("filled", "<i8"),
         ("size", "<i8"),
         ("weight", "<i8"),
         ("blocks", "<i8"),

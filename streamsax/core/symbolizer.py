@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from streamsax.core import state
 from streamsax.core.alphabet import MISSING, normal_cuts
-from streamsax.core.arrays import FLOAT, Bytes, Floats, as_frames, as_numbers, pieces
+from streamsax.core.arrays import BYTE, FLOAT, Bytes, Floats, as_frames, as_numbers, pieces
 from streamsax.core.channel import UNDECIDED
 from streamsax.core.errors import InputError, SettingError
 from streamsax.core.estimators import (
@@ -23,7 +23,6 @@ from streamsax.core.estimators import (
 from streamsax.core.settings import DECLARED, Settings
 
 NOTHING = np.empty((0, 0))
-_BYTE = np.dtype(np.uint8)
 
 
 class Symbolizer:
@@ -39,7 +38,7 @@ class Symbolizer:
     it from one thread at a time: separate symbolizers run in parallel.
     """
 
-    __slots__ = ("_estimators", "_width", "buffer", "filled", "segment", "settings")
+    __slots__ = ("_estimators", "_width", "buffer", "filled", "segment", "settings", "warming_left")
 
     def __init__(
         self,
@@ -69,6 +68,8 @@ class Symbolizer:
         self.segment = 1 if settings.timed else int(settings.segment)
         self.filled = 0
         """Frames in the open segment."""
+        self.warming_left = 0
+        """As of the last `fill`."""
         self._width = len(settings.channels)
         self._estimators = Estimators(settings)
         self.buffer = self._estimators.buffer
@@ -76,7 +77,7 @@ class Symbolizer:
     def push(self, frames: ArrayLike) -> Bytes:
         """Take ``(n, channels)`` frames, or one. Returns ``(segments finished, channels)`` symbols."""
         frames = as_frames(frames, self._width)
-        symbols = np.empty(((self.filled + len(frames)) // self.segment, self._width), _BYTE)
+        symbols = np.empty(((self.filled + len(frames)) // self.segment, self._width), BYTE)
         if frames.dtype is FLOAT and frames.flags.carray:
             self.fill(frames, NOTHING, 0.0, symbols, NOTHING)
             return symbols
@@ -87,7 +88,9 @@ class Symbolizer:
 
     def fill(self, frames: Floats, raw: Floats, gain: float, symbols: Bytes, means: Floats) -> int:
         """The unchecked heart of `push`, which `Stream` calls too. Returns how many rows it wrote."""
-        push_frames(self.buffer, frames, raw, gain, self.segment, self.filled, symbols, means)
+        self.warming_left = push_frames(
+            self.buffer, frames, raw, gain, self.segment, self.filled, symbols, means
+        )
         rows, self.filled = divmod(self.filled + len(frames), self.segment)
         return rows
 
@@ -117,12 +120,6 @@ class Symbolizer:
     def cuts(self) -> Floats:
         """``(channels, alphabet - 1)``, in the signal's units: those that will judge the next segment."""
         return self._estimators.cuts.copy()
-
-    @property
-    def warming(self) -> int:
-        """How far beyond the finished segments warming up goes. It is negative once that is over."""
-        progress = self._estimators.progress
-        return progress[1] - progress[0]
 
     @property
     def steady(self) -> int:

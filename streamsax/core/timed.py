@@ -6,7 +6,7 @@ import numpy as np
 
 from streamsax.core import state
 from streamsax.core.arrays import Bytes, Floats
-from streamsax.core.estimators import symbolize
+from streamsax.core.estimators import symbolize, warming_left
 from streamsax.core.jit import expanded, inline, kernel
 from streamsax.core.lanes import (
     WIDTH,
@@ -74,11 +74,11 @@ class TimedSegments:
 
     def close(
         self, buffer: Bytes, times: Floats, frames: Floats, raw: Floats, gain: float, until: float, most: int
-    ) -> tuple[int, int, int, float, Bytes, Floats]:
+    ) -> tuple[int, int, int, float, Bytes, Floats, int]:
         """Take ordered readings, and time up to ``until``, as far as a silence or ``most`` segments.
 
         Returns the readings taken; the silent segments passed at the end, or -1 if more segments are
-        ready; and the first frame, time, symbols and means of the segments closed.
+        ready; the first frame, time, symbols and means of the segments closed; and `warming_left`.
         """
         return _close(self.registers, buffer, times, frames, raw, gain, until, most)
 
@@ -174,7 +174,7 @@ def _close(
     gain: float,
     until: float,
     most: int,
-) -> tuple[int, int, int, float, Bytes, Floats]:
+) -> tuple[int, int, int, float, Bytes, Floats, int]:
     registers, held, tallies = _parts(values)
     segment, channels = registers[SEGMENT], frames.shape[1]
     step = groups_of(channels) * WIDTH
@@ -208,4 +208,4 @@ def _close(
             _open(registers, tallies, registers[OPEN] + 1)
     symbols, means = np.empty((done, channels), np.uint8), np.empty((done, channels))
     symbolize(buffer, summaries, step, 1, symbols, means)
-    return taken, silent, start, began, symbols, means
+    return taken, silent, start, began, symbols, means, warming_left(buffer)

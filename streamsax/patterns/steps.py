@@ -1,6 +1,6 @@
 """The optional steps that follow the symbolizer in a stream. Each is loaded when it is asked for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -59,7 +59,7 @@ def steps_for(settings: Settings) -> list[Step]:
     return steps
 
 
-def top_words(steps: list[Step], k: int) -> dict[str, list[dict[str, Any]]]:
+def top_words(steps: Sequence[Step], k: int) -> dict[str, list[dict[str, Any]]]:
     for step in steps:
         if frequent := getattr(step, "frequent", None):
             return dict(frequent.top(k))

@@ -51,6 +51,8 @@ def framed(message: bytes) -> bytes:
 class Peer:
     """What a websocket is for: a producer, a subscriber or a manager."""
 
+    __slots__ = ()
+
     def opened(self) -> None:
         pass
 
@@ -69,6 +71,27 @@ class Peer:
 
 
 class Connection(asyncio.Protocol):
+    __slots__ = (
+        "_events",
+        "_fragments",
+        "_has_hung_up",
+        "_is_ending",
+        "_is_lost",
+        "_is_paused",
+        "_is_queued",
+        "_job",
+        "_request_bytes",
+        "_timer",
+        "_unread",
+        "address",
+        "is_open",
+        "peer",
+        "protocol",
+        "service",
+        "stalled_since",
+        "transport",
+    )
+
     def __init__(self, service: "Service") -> None:
         self.service = service
         self.protocol = ServerProtocol(max_size=MAX_MESSAGE, logger=_SILENT)

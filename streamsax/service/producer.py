@@ -14,7 +14,7 @@ from streamsax.core.clock import time_of
 from streamsax.core.errors import InputError, ServiceError, SettingError
 from streamsax.core.settings import DECLARED, Settings, as_text, same
 from streamsax.protocol import messages
-from streamsax.protocol.frames import Command, Format, Frames, decode_binary, decode_text
+from streamsax.protocol.frames import Command, Format, Frames, Names, decode_binary, decode_text
 from streamsax.protocol.requests import MAX_OFFSET, Publishing
 from streamsax.service import limits
 from streamsax.service.access import Refusal
@@ -22,6 +22,7 @@ from streamsax.service.connection import Connection, Peer
 from streamsax.service.feed import Feed, new_epoch
 from streamsax.service.hub import Hub, Listener
 from streamsax.service.store import StoreError
+from streamsax.stream import Stream
 
 if TYPE_CHECKING:
     from streamsax.service.records import Numbered
@@ -91,6 +92,25 @@ class Producers(Listener):
 
 
 class Producer(Peer):
+    __slots__ = (
+        "_channels",
+        "_epoch",
+        "_format",
+        "_given",
+        "_held",
+        "_hub",
+        "_is_owed",
+        "_is_timed",
+        "_is_writer",
+        "_offset",
+        "_producers",
+        "_request",
+        "_step",
+        "_wants_acks",
+        "connection",
+        "feed",
+    )
+
     def __init__(self, producers: Producers, connection: Connection, request: Publishing) -> None:
         self._producers, self._hub = producers, producers.hub
         self.connection, self._request = connection, request
@@ -98,8 +118,9 @@ class Producer(Peer):
         self._given = dict(request.settings)
         self._epoch = new_epoch()
         self.feed: Feed | None = None
-        self._is_writer = False
-        self._is_owed = False
+        self._channels: Names | None = None
+        self._wants_acks = request.ack
+        self._is_writer = self._is_owed = False
         try:
             self._find_feed()
         except Conflict as conflict:
@@ -109,20 +130,25 @@ class Producer(Peer):
         self._offset = self._held[0] if request.offset is None else request.offset
         """The number of this connection's next frame."""
 
-    def _find_feed(self, channels: Any = None) -> None:
-        """Join the stream, or create it if its channels are known."""
+    def _find_feed(self, channels: Any = None, first: Frames | None = None) -> None:
+        """Join the stream, or create it if its channels are known and it would take these frames."""
         given = self._given if channels is None else {"channels": channels, **self._given}
         feed = self._hub.feeds.get(self._request.stream)
         if feed and not feed.is_blank:
             check_agreement(feed, given)
         elif "channels" in given:
-            feed = self._hub.open(self._request.stream, self._producers.settings_for(given), self._epoch)
+            settings = self._producers.settings_for(given)
+            if first and settings.timed:
+                limits.check_size(settings)
+                Stream.of(settings).check_times(len(first.values), first.times, time.time())
+            feed = self._hub.open(self._request.stream, settings, self._epoch)
         else:
             trial = {**self._producers.defaults, **given}
             rows = len(trial["cuts"]) if isinstance(trial.get("cuts"), tuple) else 1
             Settings.of({"channels": rows, **trial})
             return
         self.feed, self._step = feed, limits.frames_at_once(feed.settings)
+        self._channels, self._is_timed = feed.settings.channels, feed.settings.timed
 
     def opened(self) -> None:
         name, producer = self._request.stream, self._request.producer
@@ -163,7 +189,7 @@ class Producer(Peer):
         try:
             if self.feed is None:
                 self._find_feed()
-            channels = self.feed.settings.channels if self.feed else None
+            channels = self._channels
             if not is_text:
                 width = channels or (self._format and self._format.channels)
                 return self._take_frames(decode_binary(message, self._format, len(width) if width else None))
@@ -201,11 +227,11 @@ class Producer(Peer):
         if not count:
             return None
         if self.feed is None:
-            self._find_feed(frames.names or checks.channels(values.shape[1]))
+            self._find_feed(frames.names or checks.channels(values.shape[1]), frames)
         feed = self.feed
         assert feed is not None
         arrived = time.time()
-        if feed.settings.timed:
+        if self._is_timed:
             self._hub.stream_of(feed).check_times(count, times, arrived)
         if self._is_writer and count <= self._step and self._offset == self._held[0]:
             self._hub.push(feed, values, times, arrived)
@@ -285,7 +311,7 @@ class Producer(Peer):
 
     def _moved(self, frames: int) -> None:
         self._offset += frames
-        if self._request.ack:
+        if self._wants_acks:
             self._is_owed = True
             self._producers.owed[self] = None
             self._hub.note_work()

@@ -33,6 +33,21 @@ class Stream:
     A call that raises has changed nothing. Use a stream from one thread at a time.
     """
 
+    __slots__ = (
+        "_conditioner",
+        "_flatness",
+        "_is_conditioned",
+        "_reported_cuts",
+        "_resets",
+        "_steady",
+        "_steps",
+        "_width",
+        "frames",
+        "seq",
+        "settings",
+        "symbolizer",
+    )
+
     settings: Settings
     symbolizer: Symbolizer
     seq: int
@@ -68,8 +83,9 @@ class Stream:
         self.seq = self.frames = self._resets = 0
         self._width = len(settings.channels)
         self._conditioner = Conditioner(settings)
+        self._is_conditioned = bool(self._conditioner.stages or settings.missing)
         self._flatness = Flatness(settings)
-        self._steps = steps_for(settings)
+        self._steps = tuple(steps_for(settings))
         self._reported_cuts: Floats | None = None
         # Segments that can pass before the cuts are looked at again.
         self._steady = MAX_FRAMES
@@ -170,9 +186,12 @@ class Stream:
     def __repr__(self) -> str:
         return f"Stream({', '.join(f'{name}={value!r}' for name, value in self.settings.changed().items())})"
 
-    def _symbols(self, seq: int, start: int, time: float | None, symbols: Bytes, means: Floats) -> Symbols:
+    def _symbols(
+        self, seq: int, start: int, time: float | None, symbols: Bytes, means: Floats, warming_left: int
+    ) -> Symbols:
         """The event for the newest rows."""
-        warming = min(max(self.symbolizer.warming + len(symbols), 0), len(symbols))
+        rows = len(symbols)
+        warming = rows if warming_left >= 0 else max(rows + warming_left, 0)
         return Symbols(seq, start, time, symbols, means, warming, self._flatness.take())
 
     def _passed(self, segments: int, events: list[Event]) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from streamsax.core import checks
-from streamsax.core.arrays import Bytes, Floats, pieces
+from streamsax.core.arrays import BYTE, Bytes, Floats, pieces
 from streamsax.core.clock import Times, as_times, find_resets, time_of
 from streamsax.core.conditioning import without
 from streamsax.core.events import Event
@@ -18,6 +18,8 @@ from streamsax.stream.base import MAX_FRAMES, Place, Stream
 
 
 class CountedStream(Stream):
+    __slots__ = ("_broken_at", "_last_stated", "_open_time", "_segment")
+
     def _start(self, settings: Settings) -> None:
         super()._start(settings)
         self._segment = int(settings.segment)
@@ -60,26 +62,31 @@ class CountedStream(Stream):
             return []
         events: list[Event] = []
         if filled := self.symbolizer.filled:
-            seq, (symbols, means) = self.seq, self._new_rows(1)
+            seq, symbols, means = self.seq, np.empty((1, self._width), BYTE), np.empty((1, self._width))
             # Missing frames add nothing, so one of them can stand for all that the segment lacks.
             self.symbolizer.filled = self._segment - 1
             self._symbolize(self._missing_frames(1).copy(), NOTHING, symbols, means, events)
-            events.append(self._symbols(seq, self.frames - filled, self._open_time, symbols, means))
+            warming_left = self.symbolizer.warming_left
+            events.append(
+                self._symbols(seq, self.frames - filled, self._open_time, symbols, means, warming_left)
+            )
         self._conditioner.restart()
         self._last_stated, self._open_time, self._broken_at = -math.inf, None, self.frames
         return events + self._gap(0, reason)
 
     def _take(self, frames: NDArray[Any], times: Times, rate: float | None) -> list[Event]:
         """Run unbroken frames down the chain. ``rate`` spaces the times that are not stated."""
-        count, filled, seq, first = len(frames), self.symbolizer.filled, self.seq, self.frames
-        rows, left = divmod(filled + count, self._segment)
-        symbols, means = self._new_rows(rows)
+        symbolizer, count, seq, first = self.symbolizer, len(frames), self.seq, self.frames
+        filled = symbolizer.filled
+        rows = (filled + count) // self._segment
+        symbols, means = np.empty((rows, self._width), BYTE), np.empty((rows, self._width))
         events: list[Event] = []
         found: list[Event] = []
         for raw in pieces(frames):
-            if self.settings.missing:
-                raw = without(raw, self.settings.missing)
-            clean = self._conditioner(raw, self.frames) if self._conditioner.stages else raw
+            clean = raw
+            if self._is_conditioned:
+                raw = without(raw, self.settings.missing or ())
+                clean = self._conditioner(raw, self.frames)
             row = self.seq - seq
             own_symbols, own_means = (symbols[row:], means[row:]) if row else (symbols, means)
             done = self._symbolize(clean, NOTHING if clean is raw else raw, own_symbols, own_means, events)
@@ -91,15 +98,17 @@ class CountedStream(Stream):
         if count and (not filled or self._open_time is None):
             self._open_time = time_of(-filled, times, rate)
         if rows:
-            events.append(self._symbols(seq, first - filled, self._open_time, symbols, means))
-            self._open_time = time_of(count - left, times, rate) if left else None
+            events.append(
+                self._symbols(seq, first - filled, self._open_time, symbols, means, symbolizer.warming_left)
+            )
+            self._open_time = time_of(count - symbolizer.filled, times, rate) if symbolizer.filled else None
         return events + found if found else events
 
     def _symbolize(
         self, clean: Floats, raw: Floats, symbols: Bytes, means: Floats, events: list[Event]
     ) -> int:
         """Fill rows, pausing wherever the cuts may move, if those are reported. Returns how many."""
-        symbolizer, gain = self.symbolizer, self._conditioner.gain
+        symbolizer, gain = self.symbolizer, 0.0 if raw is NOTHING else self._conditioner.gain
         total = 0
         while (steady := self._steady * self._segment - symbolizer.filled) < len(clean):
             done = symbolizer.fill(clean[:steady], raw[:steady], gain, symbols, means)
@@ -126,9 +135,6 @@ class CountedStream(Stream):
     def _place_marker(self, time: float | None, back: int) -> Place:
         filled = self.symbolizer.filled
         return self._locate(self.seq, 0, self.frames - filled, filled, self._open_time, -back)
-
-    def _new_rows(self, rows: int) -> tuple[Bytes, Floats]:
-        return np.empty((rows, self._width), np.uint8), np.empty((rows, self._width))
 
     def _missing_frames(self, count: int) -> Floats:
         return np.broadcast_to(np.nan, (count, self._width))

@@ -20,6 +20,8 @@ _segment_at = ordering.segment_at.py_func  # type: ignore[attr-defined]
 
 
 class TimedStream(Stream):
+    __slots__ = ("_origin", "_segment", "_segments", "_unaged", "_waiting")
+
     def _start(self, settings: Settings) -> None:
         super()._start(settings)
         self._segment = float(settings.segment)
@@ -129,12 +131,12 @@ class TimedStream(Stream):
         gain = self._conditioner.gain if self._conditioner.stages else 0.0
         while True:
             seq, most = self.seq, 0 if self._unaged else self._steady
-            taken, silent, start, began, symbols, means = self._segments.close(
+            taken, silent, start, began, symbols, means, warming_left = self._segments.close(
                 self.symbolizer.buffer, times, clean, raw, gain, until, most
             )
             if len(symbols):
                 self._passed(len(symbols), events)
-                events.append(self._symbols(seq, start, began, symbols, means))
+                events.append(self._symbols(seq, start, began, symbols, means, warming_left))
                 if self._steps:
                     events += self._run_steps(means, symbols, means, partial(self._locate, seq, began))
             if not silent:

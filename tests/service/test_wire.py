@@ -121,6 +121,14 @@ def test_a_bad_message_gets_an_error_and_changes_nothing(server, name):
         assert rows_of(until_seq(subscriber, 500)) == expected(FRAMES)
 
 
+def test_a_refused_first_message_does_not_settle_the_channels(server, name):
+    with server.connect(f"/publish/{name}?segment=60s&ack=1") as producer:
+        producer.send("[[1, 2], [3, 4]]")
+        assert "time" in receive(producer, "error")["message"]
+        producer.send('{"frames": [1, 2, 3], "time": 5}')
+        acked(producer, 1)
+
+
 def test_binary_without_a_dtype_is_refused(server, name):
     with server.connect(f"/publish/{name}?channels=1") as producer:
         producer.send(bytes(8))
