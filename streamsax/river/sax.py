@@ -14,8 +14,8 @@ from streamsax.core.alphabet import MISSING
 from streamsax.core.arrays import FLOAT, Bytes, Floats
 from streamsax.core.errors import InputError, SettingError
 from streamsax.core.settings import DECLARED, Settings, checked
-from streamsax.river.keys import Streams
 from streamsax.river.pool import Pool
+from streamsax.river.streams import Streams
 
 MAX_KEYS = 1_000_000
 

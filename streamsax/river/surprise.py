@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Hashable
-from numbers import Real
 from typing import Any
 
 from river import base
@@ -11,6 +10,7 @@ from streamsax.core.checks import MAX_CHANNELS
 from streamsax.core.errors import InputError
 from streamsax.core.settings import check_setting
 from streamsax.patterns.surprise import Surprise
+from streamsax.river.frames import samples_in
 
 
 class SurpriseDetector(base.AnomalyDetector):
@@ -39,7 +39,7 @@ class SurpriseDetector(base.AnomalyDetector):
         self._channels: dict[Hashable, Surprise] = {}
 
     def learn_one(self, x: dict[Any, Any]) -> None:
-        samples, channels = _samples(x), self._channels
+        samples, channels = samples_in(x), self._channels
         if new := [name for name in samples if name not in channels]:
             if len(channels) + len(new) > MAX_CHANNELS:
                 raise InputError(f"SurpriseDetector follows up to {MAX_CHANNELS:,} features")
@@ -50,10 +50,6 @@ class SurpriseDetector(base.AnomalyDetector):
     def score_one(self, x: dict[Any, Any]) -> float:
         known = self._channels
         scores = [
-            known[name].take(sample, learn=False) for name, sample in _samples(x).items() if name in known
+            known[name].take(sample, learn=False) for name, sample in samples_in(x).items() if name in known
         ]
         return max(scores, default=0.0)
-
-
-def _samples(x: dict[Any, Any]) -> dict[Hashable, float]:
-    return {name: float(value) for name, value in x.items() if isinstance(value, (float, Real))}

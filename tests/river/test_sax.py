@@ -79,6 +79,20 @@ def test_before_and_after_learning_a_frame_it_gives_the_librarys_symbols(setting
         assert sax.transform_one(dict(frame)) == view
 
 
+@pytest.mark.parametrize("segment", [1, 3, 70, 300])
+def test_any_order_of_viewing_and_learning_gives_what_whole_streams_give(segment):
+    random = np.random.default_rng(segment)
+    pool, streams = SAX(segment=segment), SAX(segment=segment, clip=1e9)
+    for _ in range(1500):
+        frames = [dict(zip("ab", row, strict=True)) for row in random.normal(size=(3, 2)).tolist()]
+        frames[2].pop("a")
+        for x in random.choice(frames, random.integers(4)):
+            assert pool.transform_one(x) == streams.transform_one(x)
+        x = random.choice(frames, p=[0.6, 0.39, 0.01])
+        pool.learn_one(x)
+        streams.learn_one(x)
+
+
 def test_its_symbols_are_a_symbolizers():
     samples, sax, seen = np.random.default_rng(0).normal(size=(4000, 3)).cumsum(axis=0), SAX(), []
     for frame in map(dict, map(enumerate, samples)):
