@@ -6,10 +6,10 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, suppress
 from itertools import chain, takewhile
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from streamsax.cli.options import add_settings, given_settings
@@ -23,11 +23,15 @@ if TYPE_CHECKING:
     from streamsax.service.server import Service
     from streamsax.sources.pieces import Description, Piece
 
+    Timeline = Iterator[tuple[float, Piece | None]]
+
 _USUAL_RATE = 128
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add_source(parser, optional=True, help="a recording to replay (default: synthetic EEG)")
+    add_source(
+        parser, optional=True, live=True, help="a recording to replay, - or lsl:NAME (default: synthetic EEG)"
+    )
     parser.add_argument("--seconds", metavar="N", help="stop after this long")
     parser.add_argument("--speed", metavar="X", default=1, help="times real time (default 1)")
     parser.add_argument("--port", help=f"0 takes a free one (default {DEFAULT_PORT}, or else a free one)")
@@ -37,37 +41,42 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from streamsax.service.loop import run_loop
-    from streamsax.sources.pacing import schedule
-    from streamsax.sources.synthetic import synthetic_source
 
     seconds = checked("seconds", checks.between(0, 1e9), arguments.seconds or 1e9)
-    speed = checked("speed", checks.between(1e-3, 1e6), arguments.speed)
-    source = _recording(arguments) if arguments.source else synthetic_source()
-    timeline, keywords = schedule(source, speed), StreamKeywords(given_settings(arguments), None)
-    first = next(timeline)
-    settings = Settings.of(keywords(first[1].stream))
+    keywords = StreamKeywords(given_settings(arguments), None)
+    timeline = _timeline(arguments, keywords)
+    due, first = next((due, piece) for due, piece in timeline if piece)
+    settings = Settings.of(keywords(first.stream))
     with explaining_the_wait():
         from streamsax.service.server import compile_kernels
 
         compile_kernels(settings)
-    run_loop(_demo(arguments, takewhile(lambda item: item[0] <= seconds, chain([first], timeline)), keywords))
+    shown = takewhile(lambda item: item[0] <= seconds, chain([(due, first)], timeline))
+    run_loop(_demo(arguments, shown, keywords))
 
 
-def _recording(arguments: argparse.Namespace) -> "Iterable[Piece]":
+def _timeline(arguments: argparse.Namespace, keywords: StreamKeywords) -> "Timeline":
+    from streamsax.cli.connections import as_they_arrive
+    from streamsax.sources.pacing import schedule
     from streamsax.sources.pieces import Frames
+    from streamsax.sources.synthetic import synthetic_source
 
-    recording = open_source(arguments)
-    first = None if recording.live else next(piece for piece in recording if isinstance(piece, Frames))
-    if first and first.times is None and first.stream.rate is None:
+    speed = checked("speed", checks.between(1e-3, 1e6), arguments.speed)
+    if not arguments.source:
+        return schedule(synthetic_source(), speed)
+    recording, began = open_source(arguments), time.monotonic()
+    if recording.live:
+        pieces = as_they_arrive(recording.listen(), keywords.timed)
+        return ((time.monotonic() - began, piece) for piece in pieces)
+    first = next(piece for piece in recording if isinstance(piece, Frames))
+    if first.times is None and first.stream.rate is None:
         tell(f"the file states no rate, so it plays at {_USUAL_RATE} Hz: see --rate")
         arguments.rate = _USUAL_RATE
-        return open_source(arguments)
-    return recording
+        recording = open_source(arguments)
+    return schedule(recording, speed)
 
 
-async def _demo(
-    arguments: argparse.Namespace, timeline: "Iterable[tuple[float, Piece]]", keywords: StreamKeywords
-) -> None:
+async def _demo(arguments: argparse.Namespace, timeline: "Timeline", keywords: StreamKeywords) -> None:
     import asyncio
 
     from streamsax.cli.watch import show
@@ -120,24 +129,13 @@ def _open_browser(url: str) -> None:
         threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
 
 
-def _produce(
-    server: str, timeline: "Iterable[tuple[float, Piece]]", keywords: StreamKeywords, stop: threading.Event
-) -> None:
-    from streamsax.client import publish
-    from streamsax.sources.pieces import play
+def _produce(server: str, timeline: "Timeline", keywords: StreamKeywords, stop: threading.Event) -> None:
+    from streamsax.cli.connections import LIVE_CONNECTIONS, Connections
+    from streamsax.sources.pacing import paced
 
-    def when_due() -> "Iterator[Piece]":
-        began = None
-        for due, piece in timeline:
-            began = began or time.monotonic()
-            if stop.wait(began + due - time.monotonic()):
-                return
-            yield piece
+    def url_of(stream: "Description") -> str:
+        return f"{server}/publish/{quote(stream.name.replace('*', '_') or 'eeg')}"
 
-    with ExitStack() as producers:
-
-        def connect(stream: "Description") -> Any:
-            url = f"{server}/publish/{quote(stream.name or 'eeg')}"
-            return producers.enter_context(publish(url, **keywords(stream)))
-
-        play(when_due(), connect)
+    pieces = takewhile(lambda _: not stop.is_set(), paced(timeline, time.monotonic, stop.wait))
+    # This process holds both ends of each.
+    Connections(url_of, keywords, LIVE_CONNECTIONS // 10).send(pieces)

@@ -1,17 +1,15 @@
 """Sources against the wall clock: a recording played at its own pace, and live readings timed on arrival."""
 
 import heapq
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from streamsax.core.errors import InputError
-from streamsax.sources.pieces import Description, Frames, Piece, Silence
+from streamsax.sources.pieces import Description, Frames, Piece, Silence, gathered
 
 TICK_SECONDS = 1 / 32
-_WINDOW_SAMPLES = 1 << 21
 
 
 def schedule(source: Iterable[Piece], speed: float = 1.0) -> Iterator[tuple[float, Piece]]:
@@ -41,7 +39,9 @@ def schedule(source: Iterable[Piece], speed: float = 1.0) -> Iterator[tuple[floa
             for first, stop in zip([0, *stops], stops, strict=False):
                 yield float(dues[stop - 1]), piece[first:stop]
 
-    for window in _windows(source):
+    # A log may give one stream's rows after another's.
+    for by_stream, _ in gathered(source):
+        window = by_stream.values()
         if origin is None:
             firsts = [
                 next((piece for piece in pieces if isinstance(piece, Frames)), None) for pieces in window
@@ -52,28 +52,18 @@ def schedule(source: Iterable[Piece], speed: float = 1.0) -> Iterator[tuple[floa
         yield from heapq.merge(*map(timeline, window), key=lambda item: item[0])
 
 
-def _windows(source: Iterable[Piece]) -> Iterator[list[list[Piece]]]:
-    """As much as can be held, by stream, since a log may give one stream's rows after another's."""
-    held: dict[Description, list[Piece]] = defaultdict(list)
-    samples = 0
-    for piece in source:
-        held[piece.stream].append(piece)
-        samples += 100 + (piece.values.size if isinstance(piece, Frames) else 0)
-        if samples > _WINDOW_SAMPLES:
-            yield list(held.values())
-            held, samples = defaultdict(list), 0
-    yield list(held.values())
-
-
 def paced(
-    source: Iterable[Piece], speed: float, clock: Callable[[], float], sleep: Callable[[float], object]
-) -> Iterator[Piece]:
-    """The pieces, each when it is due. A speed of 1 is real time."""
+    timeline: Iterable[tuple[float, Piece | None]],
+    clock: Callable[[], float],
+    sleep: Callable[[float], object],
+) -> Iterator[Piece | None]:
+    """A `schedule`'s pieces, each when it is due, with None before each wait."""
     began = None
-    for due, piece in schedule(source, speed):
+    for due, piece in timeline:
         began = clock() - due if began is None else began
-        if (wait := began + due - clock()) > 0:
-            sleep(wait)
+        if began + due > clock():
+            yield None
+            sleep(max(began + due - clock(), 0))
         yield piece
 
 

@@ -6,6 +6,8 @@ from typing import Any
 
 from streamsax.core.arrays import Floats
 
+_GATHERED_SAMPLES = 1 << 21
+
 
 @dataclass(frozen=True, slots=True)
 class Description:
@@ -93,6 +95,20 @@ def shortened(source: Iterable[Piece | None], samples: int) -> Iterator[Piece | 
         step = max(1, samples // len(piece.stream.channels))
         for first in range(0, len(piece.values), step):
             yield piece[first : first + step]
+
+
+def gathered(source: Iterable[Piece | None]) -> Iterator[tuple[dict[Description, list[Piece]], bool]]:
+    """Each stream's pieces, up to a None or as many as can be held, and whether they are the last."""
+    held: dict[Description, list[Piece]] = {}
+    samples = 0
+    for piece in source:
+        if piece is not None:
+            held.setdefault(piece.stream, []).append(piece)
+            samples += 100 + (piece.values.size if isinstance(piece, Frames) else 0)
+        if held and (piece is None or samples > _GATHERED_SAMPLES):
+            yield held, False
+            held, samples = {}, 0
+    yield held, True
 
 
 def play(

@@ -15,7 +15,8 @@ import pytest
 
 import streamsax
 from streamsax import client
-from streamsax.cli import main, output, publish
+from streamsax.cli import connections, main, output
+from streamsax.sources import pieces, text
 from tests.sources.support import by_stream, signal, table
 from tests.sources.test_recordings import TRUTH
 from tests.support import COMMAND, run, shared
@@ -229,7 +230,7 @@ def test_encode_equals_publish_and_subscribe(command, server, name, file, option
 
 
 def test_more_streams_than_connections(command, server, name, tmp_path, monkeypatch):
-    monkeypatch.setattr(publish, "MAX_CONNECTIONS", 2)
+    monkeypatch.setattr(connections, "LIVE_CONNECTIONS", 2)
     (tmp_path / "log.csv").write_text(
         table(["time", "sensor", "v"], [[k // 3, f"s {k % 3}?", k * k % 17] for k in range(30)])
     )
@@ -238,6 +239,24 @@ def test_more_streams_than_connections(command, server, name, tmp_path, monkeypa
     )
     command("publish", tmp_path / "log.csv", f"{server.url}/publish/{name}?segment=3", "--speed", 50)
     assert published(server, name, expected) == expected
+
+
+def test_a_long_log_of_many_streams_is_resumed_and_flushed(command, server, name, tmp_path, monkeypatch):
+    monkeypatch.setattr(connections, "FILE_CONNECTIONS", 3)
+    monkeypatch.setattr(pieces, "_GATHERED_SAMPLES", 1500)
+    monkeypatch.setattr(text, "BATCH_BYTES", 1000)
+    rows = [[k // 40, f"s{k % 40}", k * k % 17] for k in range(400)]
+    (tmp_path / "log.csv").write_text(table(["time", "sensor", "v"], rows))
+    options = tmp_path / "log.csv", "--segment", "4s", "--rate", 1
+    expected = by_stream(command("encode", *options, "--format", "jsonl").out.splitlines())
+    assert "400 frames in 40 streams" in command("publish", *options, f"{server.url}/publish/{name}").err
+    assert published(server, name, expected) == expected
+
+
+def test_the_demo_shows_a_pipe_as_it_arrives():
+    with piped("demo", "-", "--port", "0", "--no-browser", "--segment", "2") as (write, read):
+        write("1\n2\n")
+        assert [json.loads(read())["type"] for _ in range(2)] == ["stream", "symbols"]
 
 
 def test_publish_takes_its_token_from_the_environment(command, serve, eeg, monkeypatch):

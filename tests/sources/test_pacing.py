@@ -16,7 +16,8 @@ def frames(stream, count, times=None):
 
 def test_frames_keep_to_the_rate_and_none_is_early():
     now, pieces, sent = [100.0], [], 0
-    for piece in paced([frames(A, 1280)], 2, lambda: now[0], lambda wait: now.append(now.pop() + wait)):
+    timeline = schedule([frames(A, 1280)], 2)
+    for piece in filter(None, paced(timeline, lambda: now[0], lambda wait: now.append(now.pop() + wait))):
         pieces.append(piece.values)
         sent += len(piece.values)
         assert now[0] - 100 == pytest.approx(sent / 256, abs=0.04)
