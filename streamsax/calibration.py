@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -46,11 +47,12 @@ class Calibration:
     def keywords_for(self, channels: Sequence[str], given: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """The same as keywords, for `Stream` or a producer. The channels may be fewer, and in any order."""
         given, names, cuts = check_each(given or {}), check_setting("channels", channels), self.cuts
-        if unknown := [name for name in names if name not in cuts]:
+        electrodes = {_electrode(name): row for name, row in cuts.items()}
+        if unknown := [name for name in names if _electrode(name) not in electrodes]:
             raise SettingError(
                 f"the calibration has no channel {_listed(unknown)}: it has {_listed(list(cuts))}"
             )
-        rows = tuple(cuts[name] for name in names)
+        rows = tuple(cuts.get(name, electrodes[_electrode(name)]) for name in names)
         if given.get("cuts", rows) != rows or given.get("freeze_after") is not None:
             raise SettingError("the calibration gives the cuts, so cuts and freeze_after cannot be set too")
         held = {name: getattr(self.settings, name) for name in HELD}
@@ -155,6 +157,11 @@ def _fitted(stream: "Stream") -> Calibration:
         )
     held = {name: getattr(settings, name) for name in HELD}
     return Calibration(Settings.of({**held, "channels": settings.channels, "cuts": cuts}), stream.seq)
+
+
+def _electrode(name: str) -> str:
+    """One headset's AF3 is ``EEG.AF3`` in its CSV files, and often ``EEG AF3`` in EDF."""
+    return re.sub(r"^EEG[. ](?=[A-Z])", "", name)
 
 
 def _agree(name: str, given: Any, held: Any) -> bool:

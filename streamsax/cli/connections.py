@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from streamsax import client
+from streamsax.cli.reading import naming
 from streamsax.client.link import wait_for
 from streamsax.client.producer import Publisher
 from streamsax.sources.pacing import on_arrival
@@ -57,7 +58,8 @@ class Connections:
     ) -> None:
         async def work() -> None:
             for stream, pieces in turns:
-                await self._turn(stream, pieces, is_last)
+                with naming(stream):
+                    await self._turn(stream, pieces, is_last)
 
         try:
             async with asyncio.TaskGroup() as group:

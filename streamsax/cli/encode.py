@@ -10,7 +10,15 @@ from typing import TYPE_CHECKING, Any
 
 from streamsax.cli.options import add_settings, given_settings
 from streamsax.cli.picture import SymbolsPicture, add_plot
-from streamsax.cli.reading import StreamKeywords, add_calibration, add_source, open_source, reporting, tell
+from streamsax.cli.reading import (
+    StreamKeywords,
+    add_calibration,
+    add_source,
+    naming,
+    open_source,
+    reporting,
+    tell,
+)
 from streamsax.core.alphabet import MAX_LETTERS
 from streamsax.core.settings import DECLARED
 
@@ -105,7 +113,8 @@ class Encoder:
         from streamsax.stream import Stream
 
         name = source.name or self._default_name
-        self._streams[name] = Stream(**self._keywords_for(source))
+        with naming(source):
+            self._streams[name] = Stream(**self._keywords_for(source))
         if not gc.isenabled():
             gc.freeze()
             gc.enable()

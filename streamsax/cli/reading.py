@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from streamsax.cli.terminal import printable
 from streamsax.core.checks import Seconds
+from streamsax.core.errors import SettingError
 
 if TYPE_CHECKING:
     from streamsax.sources.pieces import Description
@@ -89,6 +90,15 @@ class StreamKeywords:
         return self._calibration.keywords_for(stream.channels, keywords) if self._calibration else keywords
 
 
+@contextmanager
+def naming(stream: "Description") -> Iterator[None]:
+    """Settings may suit only some of a source's streams, as a filter does those of one rate."""
+    try:
+        yield
+    except SettingError as error:
+        raise SettingError(f"stream {stream.name!r}: {error}" if stream.name else str(error)) from None
+
+
 def settle(arguments: argparse.Namespace) -> None:
     """Take back the positionals that followed ``--columns``, and insist on those that are needed."""
     needed = arguments.positionals
@@ -124,11 +134,11 @@ def tell(text: str) -> None:
 @contextmanager
 def reporting(recording: "Recording") -> Iterator[None]:
     """Say what is left out: the columns at once, a pipe's faults as they come, and all counts at the end."""
-    from streamsax.sources.roles import IN_USE
+    from streamsax.sources.roles import IN_USE, Role
 
     roles = recording.roles
     columns = [note.name for note in recording.ignored if roles.get(note.name) not in (None, *IN_USE)]
-    if columns:
+    if columns and Role.UNCHOSEN not in roles.values():
         more = f" and {len(columns) - 6} more" if len(columns) > 6 else ""
         tell(f"columns left out: {', '.join(columns[:6])}{more} (streamsax inspect says why)")
     told: set[object] = set()

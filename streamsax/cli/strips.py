@@ -36,8 +36,11 @@ class _Strip:
         self.notice = ""
 
     def lines(self, name: str, width: int, height: int, coloured: bool) -> list[str]:
-        status = [f"{len(self.channels)} channels", f"segment {self.latest.get('seq', 0):,}", self.notice]
-        status += ["warming up"] * bool(self.latest.get("warming"))
+        count = len(self.channels)
+        status = [f"{height - 1} of " * (count >= height) + f"{count} channel{'s' * (count > 1)}"]
+        status += [f"segment {self.latest['seq'] + len(self.latest['symbols']) - 1:,}"] if self.latest else []
+        status += [self.notice]
+        status += ["warming up"] * (self.latest.get("warming") == len(self.latest.get("symbols", ())))
         lines = [printable("  ".join([name, *filter(None, status)]))[:width]]
         margin = min(16, max(map(len, self.channels)))
         rows = list(self.rows)[-max(1, width - margin - 7) :]
@@ -51,7 +54,7 @@ class _Strip:
 class Strips:
     def __init__(self) -> None:
         self._strips: dict[str, _Strip] = {}
-        self._drawn = 0
+        self._drawn, self._size = 0, shutil.get_terminal_size()
 
     def take(self, message: dict[str, Any]) -> None:
         kind, name = message["type"], message.get("stream", "")
@@ -70,7 +73,7 @@ class Strips:
                 strip.notice = f"{kind} at {message['seq']:,}: {detail}"
 
     def draw(self) -> None:
-        width, height = shutil.get_terminal_size()
+        width, height = size = shutil.get_terminal_size()
         lines: list[str] = []
         for shown, (name, strip) in enumerate(self._strips.items()):
             if len(lines) >= height - 3:
@@ -80,6 +83,8 @@ class Strips:
         lines = lines or ["waiting for a stream"]
         # Lines are not wrapped meanwhile, so that wide characters cannot throw the count off.
         back = f"\x1b[{self._drawn}F" if self._drawn else ""
+        if size != self._size:  # The terminal has wrapped what was drawn in a way of its own.
+            back, self._size = "\x1b[H", size
         sys.stdout.write(f"\x1b[?7l{back}" + "".join(f"{line}\x1b[K\n" for line in lines) + "\x1b[J\x1b[?7h")
         sys.stdout.flush()
         self._drawn = len(lines)

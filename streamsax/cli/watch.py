@@ -1,6 +1,7 @@
 """``streamsax watch``"""
 
 import argparse
+import signal
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -49,8 +50,6 @@ def run(arguments: argparse.Namespace) -> None:
 
 async def show(subscription: "Subscription", as_json: bool = False, matching: bool = False) -> None:
     """Until cancelled."""
-    import asyncio
-
     import orjson
 
     if as_json or not sys.stdout.isatty():
@@ -63,12 +62,27 @@ async def show(subscription: "Subscription", as_json: bool = False, matching: bo
             if message["type"] == "match":
                 print(_match_line(message), flush=True)
     else:
-        strips, loop = Strips(), asyncio.get_running_loop()
-        redraw = loop.call_at(loop.time(), strips.draw)
-        async for message in subscription:
-            strips.take(message)
-            if redraw.when() < loop.time() - 0.002:
-                redraw = loop.call_later(_FRAME_SECONDS, strips.draw)
+        await _draw_strips(subscription)
+
+
+async def _draw_strips(subscription: "Subscription") -> None:
+    import asyncio
+
+    strips, loop, is_due = Strips(), asyncio.get_running_loop(), False
+
+    def draw() -> None:
+        nonlocal is_due
+        is_due = False
+        strips.draw()
+
+    if sys.platform != "win32":
+        loop.add_signal_handler(signal.SIGWINCH, draw)
+    draw()
+    async for message in subscription:
+        strips.take(message)
+        if not is_due:
+            is_due = True
+            loop.call_later(_FRAME_SECONDS, draw)
 
 
 def _match_line(match: dict[str, Any]) -> str:

@@ -1,6 +1,7 @@
 """All of a stream's symbols as a raster, in bounded memory: when the columns run out, each pair merges."""
 
 from collections.abc import Iterable
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,6 +20,8 @@ _MOST_NAMES = 80
 _MISSING_COLOUR = "0.85"
 _LABEL_POINTS = 7
 _LONGEST_LABEL = 24
+# Times from 1980 to 2100 are dates. Others count from a device's start.
+_DATES = (3.2e8, 4.1e9)
 
 
 class Overview:
@@ -28,6 +31,7 @@ class Overview:
         self.settings = settings
         self.segments = 0
         self.per_column = 1
+        self._began: float | None = None
         self._sums, self._counts = np.zeros((2, COLUMNS, len(settings.channels)), np.int64)
         self._rows = np.zeros(COLUMNS, np.int64)
         # Of each column, the first.
@@ -56,6 +60,7 @@ class Overview:
 
     def _add(self, event: Symbols) -> None:
         self._reach(event.seq + len(event.symbols))
+        self._began = event.time if event.seq == 0 else self._began
         of_rows = (event.seq + np.arange(len(event.symbols))) // self.per_column
         columns, firsts, rows = np.unique(of_rows, return_index=True, return_counts=True)
         present = event.symbols != MISSING
@@ -76,6 +81,9 @@ class Overview:
     def draw(self, ax: "Axes", title: str = "") -> None:
         settings, used = self.settings, -(-self.segments // self.per_column)
         step = settings.segment * canvas.time_axis(ax, settings, self.segments * settings.segment)
+        if self._began and _DATES[0] < self._began < _DATES[1]:
+            began = datetime.fromtimestamp(self._began, UTC)
+            ax.set_xlabel(f"{ax.get_xlabel()} from {began:%Y-%m-%d %H:%M:%S} UTC")
         counts = self._counts[:used].T
         symbols = np.ma.masked_array(np.round(self._sums[:used].T / counts.clip(1)), counts == 0)
         extent = (0, used * self.per_column * step, len(counts) - 0.5, -0.5)

@@ -35,6 +35,11 @@ def test_the_signal_is_drawn_as_filtered_and_in_seconds():
     assert (ax.get_xlabel(), seconds[0], len(ax.texts)) == ("seconds", pytest.approx(39.2), 10)
 
 
+def test_a_raster_names_the_date_that_it_starts_at():
+    ax = plot.raster([1, 2, 3], times=1_700_000_050 + 60 * np.arange(3), segment="60s")
+    assert ax.get_xlabel() == "seconds from 2023-11-14 22:14:00 UTC"
+
+
 def test_timed_readings_lie_under_their_segments():
     ax = plot.symbols([1, 2, 3, 4], times=[6010, 6070, 6400, 6410], segment="60s")
     assert line(ax, "readings").tolist() == [[10, 70, 400, 410], [1, 2, 3, 4]]

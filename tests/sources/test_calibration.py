@@ -44,6 +44,10 @@ def test_channels_are_matched_by_name(calibration):
     assert np.array_equal(symbols(calibration.stream(["Pz", "Fz"]), BASELINE[:, [2, 0]]), expected)
 
 
+def test_an_electrode_is_the_same_with_its_vendors_prefix(calibration):
+    assert calibration.settings_for(["EEG.Pz", "EEG Fz"]).cuts == calibration.settings_for(["Pz", "Fz"]).cuts
+
+
 def test_the_file_is_exact_and_readable(calibration, tmp_path):
     calibration.save(tmp_path / "c.json")
     saved = json.loads((tmp_path / "c.json").read_text())

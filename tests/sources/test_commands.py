@@ -259,6 +259,14 @@ def test_the_demo_shows_a_pipe_as_it_arrives():
         assert [json.loads(read())["type"] for _ in range(2)] == ["stream", "symbols"]
 
 
+def test_a_setting_that_one_stream_cannot_take_names_it(command, server, name, tmp_path):
+    rows = [[k / rate, sensor, k % 7] for sensor, rate in (("fast", 100), ("slow", 1)) for k in range(50)]
+    (tmp_path / "log.csv").write_text(table(["time", "sensor", "v"], rows))
+    for words in (["encode"], ["publish", f"{server.url}/publish/{name}"]):
+        told = command(words[0], tmp_path / "log.csv", *words[1:], "--highpass", 1, status=1).err
+        assert "stream 'slow'" in told and "half the rate" in told
+
+
 def test_publish_takes_its_token_from_the_environment(command, serve, eeg, monkeypatch):
     token = "a-long-enough-test-token"
     url = serve(env={"STREAMSAX_TOKEN": token}).url + "/publish/eeg"
