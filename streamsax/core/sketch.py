@@ -61,15 +61,19 @@ def close_block(sketch: Sketch, generation: int) -> None:
     phase = sketch.blocks * _GOLDEN + 0.5
     phase -= np.floor(phase)
     values, tags = sketch.values, sketch.tags
-    old = sketch.size - 1
+    old, offset = sketch.size - 1, int(phase * stride)
+    weight = filled - (fresh - 1) * stride
+    value = ranked(sketch.block, depth, filled - weight + int(phase * weight))
     for point in range(fresh - 1, -1, -1):
-        weight = min(stride, filled - point * stride)
-        value = ranked(sketch.block, depth, point * stride + int(phase * weight))
+        # Fetched now, since the end of the next loop is seldom predicted, and all after it starts late.
+        following = ranked(sketch.block, depth, max(point - 1, 0) * stride + offset)
         while old >= 0 and values[np.uint64(old)] > value:
             source, target = np.uint64(old), np.uint64(old + point + 1)
             values[target], tags[target] = values[source], tags[source]
             old -= 1
-        values[old + point + 1], tags[old + point + 1] = value, weight * GENERATIONS + generation
+        target = np.uint64(old + point + 1)
+        values[target], tags[target] = value, weight * GENERATIONS + generation
+        value, weight = following, stride
     sketch.size += fresh
     sketch.weight += filled
     sketch.blocks += 1

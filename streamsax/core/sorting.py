@@ -96,5 +96,5 @@ def sort(values: Floats, size: int) -> int:
 @inline
 def ranked(values: Floats, depth: int, rank: int) -> float:
     """The ``rank``-th smallest value after `sort`."""
-    value: float = values[(rank & ((1 << depth) - 1)) * WIDTH + (rank >> depth)]
+    value: float = values[np.uint64((rank & ((1 << depth) - 1)) * WIDTH + (rank >> depth))]
     return value
