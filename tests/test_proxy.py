@@ -31,13 +31,9 @@ class Proxy:
         for shown, port in {8765: self.port, 8801: servers[0].port, 8802: servers[1].port}.items():
             assert text.count(f":{shown}") == 1
             text = text.replace(f":{shown}", f":{port}")
-        # Keep nginx out of the system's folders.
-        kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
-        text = text.replace("http {", "http {" + "".join(f"{kind}_temp_path {kind};" for kind in kinds))
         (folder / "nginx.conf").write_text(text)
-        files = ["-p", folder, "-c", "nginx.conf", "-e", "errors"]
-        self.process = subprocess.Popen([program("nginx"), *files, "-g", "daemon off; pid pid;"])
-        while not (folder / "pid").exists():
+        self.process = subprocess.Popen([program("nginx"), "-p", folder, "-c", folder / "nginx.conf"])
+        while not (folder / "nginx.pid").exists():
             assert self.process.poll() is None
             time.sleep(0.02)
 
