@@ -8,7 +8,7 @@ try:
     from streamsax.spark.query import symbolize
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
-        f"streamsax.spark needs {error.name}: install streamsax with its spark extra", name=error.name
+        f'streamsax.spark needs {error.name}: in a clone, run pip install ".[spark]"', name=error.name
     ) from None
 
 __all__ = ["symbolize"]

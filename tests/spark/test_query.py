@@ -136,17 +136,37 @@ def test_idle_state_expires_and_gives_up_what_it_held(spark, tmp_path):
     assert by_seq(spark.table("expired").collect(), "a") == rows_of(expected)
 
 
-def test_the_example(spark, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr("sys.argv", ["spark_files.py", str(tmp_path)])
+@pytest.fixture
+def example(spark, tmp_path, monkeypatch):
+    """Runs it on ``tmp_path``, and returns all the symbols so far."""
     monkeypatch.setenv("PYSPARK_PYTHON", sys.executable)
     monkeypatch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
-    runpy.run_path(str(ROOT / "examples/spark_files.py"), run_name="__main__")
+
+    def run(*options):
+        monkeypatch.setattr("sys.argv", ["spark_files.py", str(tmp_path), *options])
+        runpy.run_path(str(ROOT / "examples/spark_files.py"), run_name="__main__")
+        return spark.read.parquet(str(tmp_path / "symbols")).collect()
+
+    return run
+
+
+def test_the_example(example, tmp_path, capsys):
+    (tmp_path / "frames").mkdir()
+    found = example()
     assert "'bad_rows': 0" in capsys.readouterr().out
     lines = (tmp_path / "frames/left.json").read_text().splitlines()
     x = np.concatenate([json.loads(line)["frames"] for line in lines])
-    assert by_seq(spark.read.parquet(str(tmp_path / "symbols")).collect(), "left") == rows_of(
-        Stream(2).push(x)
-    )
+    assert by_seq(found, "left") == rows_of(Stream(2).push(x))
+
+
+def test_the_example_reads_parquet_of_other_types_and_goes_on_with_new_files(spark, example, tmp_path):
+    schema = "stream int, offset int, frames array<array<float>>"
+    for offsets in (0, 50), (100,):
+        spark.createDataFrame(frames(7, *offsets), schema).write.parquet(str(tmp_path / "frames"), "append")
+        found = example()
+    assert by_seq(found, "7") == rows_of(Stream(2).push(X[:150].astype(np.float32)))
+    with pytest.raises(SystemExit, match="need a time column"):
+        example("--segment", "60s")
 
 
 @pytest.mark.parametrize(
