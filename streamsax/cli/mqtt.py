@@ -105,7 +105,12 @@ def _broker(arguments: argparse.Namespace) -> "Broker":
         )
     password = os.fsencode(os.environ.get("STREAMSAX_MQTT_PASSWORD", "")) or None
     if arguments.password_file:
-        password = Path(arguments.password_file).read_bytes().rstrip(b"\r\n")
+        try:
+            password = Path(arguments.password_file).read_bytes().rstrip(b"\r\n")
+        except OSError as error:
+            raise SettingError(
+                f"cannot read the password in {arguments.password_file}: {error.strerror}"
+            ) from None
     username = arguments.username or os.environ.get("STREAMSAX_MQTT_USERNAME") or None
     files = arguments.ca_file, arguments.client_cert, arguments.client_key
     broker = Broker.at(arguments.broker, username, password, *files)

@@ -34,6 +34,8 @@ _WIRE = b'{"type":"'
 _INSTANT = 1e-6
 # A new stream holds kilobytes more until it is committed.
 _OPENED_AT_ONCE = 128
+# A first symbol takes a whole segment, so the log shows at once that readings are understood.
+_NAMED_SERIES = 5
 _OWN_COUNTS = "late", "repeated", "resets"
 
 
@@ -159,6 +161,9 @@ class Intake(Listener):
         feed = self._hub.open(name, self._settings)
         self._hub.call(feed, "note", "source", _SOURCE)
         self.feeds.add(feed)
+        if len(self.feeds) <= _NAMED_SERIES:
+            last = "; further ones are only counted" * (len(self.feeds) == _NAMED_SERIES)
+            self._log.info("new series %r%s", name, last)
         if not len(self.feeds) % _OPENED_AT_ONCE:
             self._hub.commit()
         return feed

@@ -130,7 +130,10 @@ class Link(asyncio.Protocol):
             async with asyncio.timeout(ANSWER_SECONDS):
                 await self._loop.create_connection(lambda: self, broker.host, broker.port, ssl=broker.tls)
         except OSError as error:
-            raise ServiceError(f"cannot reach the broker at {broker}: {_cause(error)}") from None
+            hint = ". Does it speak TLS on that port?" * bool(
+                broker.tls and isinstance(error, ConnectionResetError)
+            )
+            raise ServiceError(f"cannot reach the broker at {broker}: {_cause(error)}{hint}") from None
         code = await self._wait("the login")
         if code is None:
             hint = "a client certificate" if broker.tls else "TLS, with mqtts://"

@@ -41,6 +41,7 @@ def test_a_login_comes_from_the_environment_or_a_file(site, tmp_path):
     site.peer(broker, prepare=lambda client: client.username_pw_set("ann", "secret 1")).send("plant/a", 1)
     for bridge in bridges:
         bridge.has_taken(1)
+        assert "new series 'plant/a'" in bridge.log
 
 
 def test_tls_checks_the_broker_and_shows_a_client_certificate(site, tmp_path):
@@ -55,6 +56,7 @@ def test_tls_checks_the_broker_and_shows_a_client_certificate(site, tmp_path):
     assert "certificate is not trusted" in failure(f"mqtts://localhost:{port}", "--ca-file", ca)
     assert "client certificate" in failure(url, "--ca-file", ca)
     assert "need TLS" in failure(f"mqtt://127.0.0.1:{port}")
+    assert "Does it speak TLS" in failure(f"mqtts://127.0.0.1:{broker.port}")
     site.bridge(url, "--ca-file", ca, "--client-cert", client, "--segment", "1")
     peer = site.peer(broker)
     peer.send("plant/a", 1)
@@ -110,6 +112,7 @@ def test_symbols_that_the_broker_refuses_are_held_back_and_not_lost(site, tmp_pa
         ("mqtt://127.0.0.1:port", [], "must be mqtt://HOST"),
         ("mqtt://{}", ["--ca-file", "ca.pem"], "must start with mqtts://"),
         ("mqtts://{}", ["--ca-file", "absent.pem"], "absent.pem: No such file"),
+        ("mqtt://{}", ["--password-file", "absent"], "the password in absent: No such file"),
         ("mqtt://{}", ["--topic", "a/#/b"], "is no topic filter"),
         ("mqtt://{}", ["--topic", "streamsax/a"], "own output"),
         ("mqtt://{}", ["--topic", "+/temp"], "overlap"),
