@@ -12,7 +12,7 @@ from numba import boolean, float64
 
 from streamsax.core.arrays import Bytes, Floats
 from streamsax.core.jit import array_of, helper, inline, kernel
-from streamsax.core.lanes import WIDTH, lesser, load, splat, store_first, swapped
+from streamsax.core.lanes import WIDTH, Lanes, count, lesser, load, splat, store_first, swapped
 from streamsax.core.tally import RELATIVE_ROUNDING
 
 MEMORY = 4096
@@ -32,6 +32,7 @@ HOP = (1, 1, 4, 4, 8, 16)
 """Frames between searches."""
 SCALES = len(PIECE)
 
+_BATCH = 4 * WIDTH
 _SHAPE_WEIGHT = 1.5
 _NOISE_IN_UNIT = 0.1
 _GLITCH = 3.0
@@ -71,21 +72,33 @@ _CHANNELS = array_of(np.uint8)
 
 
 @inline
+def _squares(lines: Floats, newest: int, apart: int, length: int, first: int) -> Lanes:
+    """Of the words that end in `_BATCH` slots from ``first`` on, the least squared distances."""
+    sum0 = sum1 = sum2 = sum3 = splat(-0.0)
+    for piece in range(length):
+        at, own = first - piece * apart, splat(lines[np.uint64(newest - piece * apart)])
+        gap0, gap1 = load(lines, at) - own, load(lines, at + WIDTH) - own
+        gap2, gap3 = load(lines, at + 2 * WIDTH) - own, load(lines, at + 3 * WIDTH) - own
+        sum0, sum1 = sum0 + gap0 * gap0, sum1 + gap1 * gap1
+        sum2, sum3 = sum2 + gap2 * gap2, sum3 + gap3 * gap3
+    far = splat(np.inf)
+    return lesser(lesser(sum0, lesser(sum1, far)), lesser(sum2, lesser(sum3, far)))
+
+
+@inline
 def _nearest(lines: Floats, newest: int, apart: int, length: int, candidates: int) -> float:
     """The RMS distance from the word that ends in slot ``newest`` to the nearest wholly before it."""
-    least0 = least1 = least2 = least3 = splat(np.inf)
     end = newest - apart * length + 1
-    for first in range(end - candidates, end, 4 * WIDTH):
-        sum0 = sum1 = sum2 = sum3 = splat(-0.0)
-        for piece in range(length):
-            at, own = first - piece * apart, splat(lines[np.uint64(newest - piece * apart)])
-            gap0, gap1 = load(lines, at) - own, load(lines, at + WIDTH) - own
-            gap2, gap3 = load(lines, at + 2 * WIDTH) - own, load(lines, at + 3 * WIDTH) - own
-            sum0, sum1 = sum0 + gap0 * gap0, sum1 + gap1 * gap1
-            sum2, sum3 = sum2 + gap2 * gap2, sum3 + gap3 * gap3
-        least0, least1 = lesser(sum0, least0), lesser(sum1, least1)
-        least2, least3 = lesser(sum2, least2), lesser(sum3, least3)
-    least = lesser(lesser(least0, least1), lesser(least2, least3))
+    least = lesser(
+        _squares(lines, newest, apart, length, end - _BATCH),
+        _squares(lines, newest, apart, length, end - candidates),
+    )
+    # The rest overlaps those two, so that it can be read in whole cache lines.
+    first = end - _BATCH - (np.int64(lines.ctypes.data) // 8 + end) % WIDTH
+    # Newest first, since a sensor with few values soon repeats itself, and nothing is nearer than that.
+    while first > end - candidates and not count(least == 0):
+        least = lesser(_squares(lines, newest, apart, length, first), least)
+        first -= _BATCH
     for pattern in (4, 2, 1):
         least = lesser(least, swapped(least, pattern))
     store_first(lines, LINE_AT[-1], 1, least)

@@ -47,6 +47,14 @@ def test_the_search_finds_the_nearest_earlier_word_that_does_not_overlap(apart, 
         ]
         assert search(lines, newest) == pytest.approx(np.nanmin([*found, np.inf]))
 
+    # A twin counts in the oldest and the newest slot, and not just beyond them, at any alignment.
+    for newest in range(500, 508):
+        latest, pieces = newest - apart * length, apart * np.arange(length)
+        for end, counts in ((latest - 256, False), (latest - 255, True), (latest - 99, True), (latest, True)):
+            lines = noise(len(lines))
+            lines[end - pieces] = lines[newest - pieces]
+            assert (search(lines, newest) == 0) == counts
+
 
 @pytest.mark.parametrize("period", [40, 100, 250])
 def test_it_finds_a_reversed_beat_inside_the_usual_range(period):
