@@ -20,6 +20,7 @@ import edfio
 import numpy as np
 
 from benchmarks.harness import Row, best_seconds
+from benchmarks.load import server
 
 CSV_BYTES = 500 * 10**6
 UNITS = ("s", "s, peer's work only", "CPU s", "MB at peak")
@@ -109,7 +110,18 @@ def run():
         yield from beside(
             case, ours, "mne and pyts", measure("-c", MNE, edf, repeats=1), *UNITS[:2], "MB at peak"
         )
+    yield from many_streams()
     yield from payloads()
+
+
+def many_streams(count=2000):
+    rows = [f"{1_700_000_000 + k // count * 10},s{k % count},{k % 97}\n" for k in range(40 * count)]
+    with tempfile.TemporaryDirectory() as folder, server() as (port, _):
+        Path(folder, "log.csv").write_text("time,sensor_id,value\n" + "".join(rows))
+        ours = measure(
+            "-m", "streamsax", "publish", f"{folder}/log.csv", f"ws://127.0.0.1:{port}/publish/log", repeats=1
+        )
+    yield Row(f"publish, a log of {count:,} streams", "ms a stream", 1e3 * ours["s"] / count)
 
 
 def payloads():

@@ -7,6 +7,7 @@ which is the worst case for pruning; stumpy computes the matrix profile. `Surpri
 HalfSpaceTrees has its default settings, and scores and learns each frame. SAX-VSM: training, and labelling
 the whole test set. The Numenta score is for the 29 series that `Surprise` was developed on; the
 cross-validated one picks the threshold on half of them and scores the other half, in 200 random splits.
+A stream takes 4,200 samples a push, about as in the service; on noise nearly each gives a word event.
 """
 
 import runpy
@@ -150,10 +151,18 @@ def classification(name, *settings):
 
 
 def streams():
-    frames = RANDOM.normal(size=(20_000, 14))
+    frames = RANDOM.normal(size=(21_000, 14))
     for setting in ("words", "motifs", "drift", "anomalies"):
-        seconds = best_seconds(lambda setting=setting: streamsax.Stream(14, **{setting: True}).push(frames))
-        yield Row(f"Stream of 14 channels of noise, `{setting}`", "M samples/s", frames.size / seconds / 1e6)
+        for width in (14, 1):
+            blocks = frames.reshape(70, -1, width)
+
+            def push(setting=setting, width=width, blocks=blocks):
+                stream = streamsax.Stream(width, **{setting: True})
+                for block in blocks:
+                    stream.push(block)
+
+            case = f"Stream of {width} channel{'s' * (width > 1)} of noise, `{setting}`"
+            yield Row(case, "M samples/s", frames.size / best_seconds(push) / 1e6)
     stream = streamsax.Stream(14)
     rows = stream.push(frames)[0].symbols
     events = [Symbols(seq, seq * 8, None, row[None], row[None]) for seq, row in enumerate(rows)]

@@ -94,7 +94,7 @@ def _nearest(lines: Floats, newest: int, apart: int, length: int, candidates: in
         _squares(lines, newest, apart, length, end - candidates),
     )
     # The rest overlaps those two, so that it can be read in whole cache lines.
-    first = end - _BATCH - (np.int64(lines.ctypes.data) // 8 + end) % WIDTH
+    first = end - _BATCH - (int(np.int64(lines.ctypes.data)) // 8 + end) % WIDTH
     # Newest first, since a sensor with few values soon repeats itself, and nothing is nearer than that.
     while first > end - candidates and not count(least == 0):
         least = lesser(_squares(lines, newest, apart, length, first), least)

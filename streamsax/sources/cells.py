@@ -11,6 +11,7 @@ import numpy as np
 
 from streamsax.core.arrays import Floats
 from streamsax.core.errors import InputError
+from streamsax.sources.roles import VALUE, words
 from streamsax.sources.table import Column
 
 NULLS = frozenset(
@@ -76,9 +77,16 @@ class Numerals:
 
     def typed(self, cells: Sequence[str], share: float) -> Column:
         """Numbers, if at least this share of the cells that hold anything are numbers, and else text."""
+        # Times are all different, and slow to fail as numbers, so a few cells are tried first.
+        if len(cells) > 1000 and self.typed(cells[:: len(cells) // 500], share).dtype == object:
+            return as_text(cells)
         values, text = self.numbers(cells)
         count = np.count_nonzero(~np.isnan(values))
         return values if not text or (count and count >= share * (count + len(text))) else as_text(cells)
+
+    def guessed(self, name: str, cells: Sequence[str]) -> Column:
+        """Numbers, if most of the cells are. A log's column of readings may be mostly words."""
+        return self.typed(cells, 0.0 if VALUE.fullmatch(words(name)) else 0.5)
 
 
 def as_text(cells: Iterable[str]) -> Column:

@@ -15,7 +15,6 @@ from streamsax.sources.cells import as_text
 from streamsax.sources.choices import Choices
 from streamsax.sources.dialect import TOTALS, Dialect, Row, is_comment, is_null, is_value, sniff, stated_rate
 from streamsax.sources.duck import read_ahead
-from streamsax.sources.roles import VALUE, words
 from streamsax.sources.table import Batch, Column, Notes, Table, Want
 from streamsax.sources.text import Block, Text
 
@@ -64,10 +63,7 @@ def _sample(block: Block, dialect: Dialect) -> Batch:
         _Lines(dialect, Notes(), lenient=False).read(block, wants)
     for name, column in batch.columns.items():
         if column.dtype == object:
-            cells, share = [cell or "" for cell in column], 0.0 if VALUE.fullmatch(words(name)) else 0.5
-            # Times are all different, and slow to fail as numbers.
-            if dialect.numerals.typed(cells[:: len(cells) // 500 + 1], share).dtype != object:
-                batch.columns[name] = dialect.numerals.typed(cells, share)
+            batch.columns[name] = dialect.numerals.guessed(name, [cell or "" for cell in column])
     return batch
 
 

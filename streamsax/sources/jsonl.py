@@ -11,7 +11,6 @@ from streamsax.core.errors import InputError
 from streamsax.sources.cells import Numerals, as_text
 from streamsax.sources.choices import Choices
 from streamsax.sources.payloads import flatten, load_json
-from streamsax.sources.roles import VALUE, words
 from streamsax.sources.table import Batch, Column, Notes, Table, Want, tidy
 from streamsax.sources.text import Text
 
@@ -127,10 +126,7 @@ def _column(name: str, values: list[Any], want: Want | None) -> Column:
         return as_text(cells)
     if want in (Want.NUMBER, Want.READING):
         return _NUMERALS.numbers([{"True": "1", "False": "0"}.get(cell, cell) for cell in cells])[0]
-    share = 1.0 if want else 0.0 if VALUE.fullmatch(words(name)) else 0.5
-    # Dates are all different, and slow to fail as numbers.
-    wordy = len(cells) > 1000 and _NUMERALS.typed(cells[:: len(cells) // 500], share).dtype == object
-    return as_text(cells) if wordy else _NUMERALS.typed(cells, share)
+    return _NUMERALS.typed(cells, 1.0) if want else _NUMERALS.guessed(name, cells)
 
 
 def _spelled(value: Any) -> str:

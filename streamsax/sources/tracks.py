@@ -11,11 +11,11 @@ from streamsax.core.checks import LATEST_TIME
 from streamsax.core.errors import InputError
 from streamsax.sources.cells import Numerals, present
 from streamsax.sources.choices import Choices, matching
-from streamsax.sources.clock import rate_of
 from streamsax.sources.counters import RESET, Counter
 from streamsax.sources.keys import group
 from streamsax.sources.layout import SIGNALS, Layout
 from streamsax.sources.pieces import Break, Description, Frames, Loss, Mark, Piece
+from streamsax.sources.rates import rate_of
 from streamsax.sources.roles import Role, role_of
 from streamsax.sources.table import Batch, Column, Notes, Table, tidy
 
@@ -85,11 +85,8 @@ class Splitter:
                 self._seen.add(name)
                 role = Role.TEXT if batch.columns[name].dtype == object else role_of(name)
                 if (patterns := self._choices.columns) is not None and role is not Role.TEXT:
-                    role = (
-                        Role.SIGNAL
-                        if any(matching(pattern, [name]) for pattern in patterns)
-                        else Role.UNCHOSEN
-                    )
+                    is_chosen = any(matching(pattern, [name]) for pattern in patterns)
+                    role = Role.SIGNAL if is_chosen else Role.UNCHOSEN
                 if role in (*SIGNALS, Role.AUXILIARY):
                     self._signals.append(name)
                 else:
@@ -206,11 +203,10 @@ class Splitter:
         for row, label, time in sorted(marks, key=lambda mark: mark[0]):
             time = None if times is None else float(times[row]) if time is None else time
             between.append((frames_before[max(row, 0)], Mark(stream, label, time, back=max(-row, 0))))
-        values, times = values[kept], None if times is None else times[kept]
-        first = 0
-        for frame, piece in [*sorted(between, key=lambda item: item[0]), (len(values), None)]:
+        frames, first = Frames(stream, values[kept], None if times is None else times[kept]), 0
+        for frame, piece in [*sorted(between, key=lambda item: item[0]), (len(frames.values), None)]:
             if frame > first:
-                yield Frames(stream, values[first:frame], None if times is None else times[first:frame])
+                yield frames[first:frame]
                 first = frame
             if piece is not None:
                 yield piece

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamsax import StreamsaxError
-from streamsax.sources.clock import rate_of
 from streamsax.sources.counters import RESET, Counter
+from streamsax.sources.rates import rate_of
 from tests.sources.support import opened, reasons, signal, story, table
 
 N = 600
