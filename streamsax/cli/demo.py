@@ -6,7 +6,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from itertools import chain, takewhile
 from typing import TYPE_CHECKING
@@ -22,6 +22,7 @@ from streamsax.core.settings import Settings, checked
 if TYPE_CHECKING:
     from streamsax.service.server import Service
     from streamsax.sources.pieces import Description, Piece
+    from streamsax.sources.recording import Recording
 
     Timeline = Iterator[tuple[float, Piece | None]]
 
@@ -42,7 +43,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from streamsax.service.loop import run_loop
 
-    seconds = checked("seconds", checks.between(0, 1e9), arguments.seconds or 1e9)
     keywords = StreamKeywords(given_settings(arguments), None)
     timeline = _timeline(arguments, keywords)
     due, first = next((due, piece) for due, piece in timeline if piece)
@@ -53,29 +53,42 @@ def run(arguments: argparse.Namespace) -> None:
         from streamsax.service.server import compile_kernels
 
         compile_kernels(settings)
-    shown = takewhile(lambda item: item[0] <= seconds, chain([(due, first)], timeline))
-    run_loop(_demo(arguments, shown, keywords))
+    run_loop(_demo(arguments, chain([(due, first)], timeline), keywords))
 
 
 def _timeline(arguments: argparse.Namespace, keywords: StreamKeywords) -> "Timeline":
     from streamsax.cli.connections import as_they_arrive
     from streamsax.sources.pacing import schedule
-    from streamsax.sources.pieces import Frames
     from streamsax.sources.synthetic import synthetic_source
 
+    seconds = checked("seconds", checks.between(0, 1e9), arguments.seconds or 1e9)
     speed = checked("speed", checks.between(1e-3, 1e6), arguments.speed)
-    if not arguments.source:
-        return schedule(synthetic_source(), speed)
-    recording, began = open_source(arguments), time.monotonic()
-    if recording.live:
-        pieces = as_they_arrive(recording.listen(), keywords.timed)
-        return ((time.monotonic() - began, piece) for piece in pieces)
+    recording = open_source(arguments) if arguments.source else None
+    if recording and recording.live:
+        return _for(seconds, as_they_arrive(recording.listen(), keywords.timed))
+    timeline = schedule(_with_a_pace(recording, arguments) if recording else synthetic_source(), speed)
+    return chain([next(timeline)], takewhile(lambda item: item[0] <= seconds, timeline))
+
+
+def _for(seconds: float, live: "Iterable[Piece | None]") -> "Timeline":
+    """Each piece is due as it comes, until so long after the first has been taken."""
+    end = None
+    for piece in live:
+        yield 0.0, piece
+        end = end or (piece and time.monotonic() + seconds)
+        if end and time.monotonic() > end:
+            return
+
+
+def _with_a_pace(recording: "Recording", arguments: argparse.Namespace) -> "Recording":
+    from streamsax.sources.pieces import Frames
+
     first = next(piece for piece in recording if isinstance(piece, Frames))
-    if first.times is None and first.stream.rate is None:
-        tell(f"the file states no rate, so it plays at {_USUAL_RATE} Hz: see --rate")
-        arguments.rate = _USUAL_RATE
-        recording = open_source(arguments)
-    return schedule(recording, speed)
+    if first.times is not None or first.stream.rate:
+        return recording
+    tell(f"the file states no rate, so it plays at {_USUAL_RATE} Hz: see --rate")
+    arguments.rate = _USUAL_RATE
+    return open_source(arguments)
 
 
 async def _demo(arguments: argparse.Namespace, timeline: "Timeline", keywords: StreamKeywords) -> None:

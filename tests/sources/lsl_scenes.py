@@ -1,5 +1,6 @@
 """Real LSL outlets and inlets. Discovery multicasts, so test_lsl.py runs this in a network of its own."""
 
+import json
 import signal
 import subprocess
 import sys
@@ -123,6 +124,20 @@ def the_same_headset_returns(server, started):
     publisher.send_signal(signal.SIGINT)
     assert publisher.wait(60) == 130
     assert "Traceback" not in publisher.stderr.read()
+
+
+def a_demo(server, started):
+    eeg = headset("one")
+    words = ["demo", "lsl:EEG", "--port", "0", "--no-browser", "--seconds", "4"]
+    with subprocess.Popen([*COMMAND, *words], stdout=subprocess.PIPE) as demo:
+        wait_until(eeg.have_consumers)
+        began, sent = pylsl.local_clock(), 0
+        while demo.poll() is None:
+            send(eeg, np.ones((8, 2)), sent, began)
+            sent += 8
+            time.sleep(8 / 127)
+        assert demo.returncode == 0
+        assert len(rows(map(json.loads, demo.stdout))) > 40
 
 
 def a_wrong_name(server, started):

@@ -17,7 +17,7 @@ def isolated():
     return lacking("leave to make a network namespace")
 
 
-@pytest.mark.parametrize("scene", ["a_session", "the_same_headset_returns", "a_wrong_name"])
+@pytest.mark.parametrize("scene", ["a_session", "the_same_headset_returns", "a_demo", "a_wrong_name"])
 def test_with_a_real_outlet(isolated, scene):
     command = [*isolated, sys.executable, "-m", "tests.sources.lsl_scenes", scene]
     finished = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
