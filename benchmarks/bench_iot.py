@@ -3,8 +3,9 @@
 The bridge is a durable `streamsax mqtt` beside a real Mosquitto. Its CPU time runs from the first message
 until the broker has confirmed the last symbol, with the series already made. Beside it is a bare paho
 `loop_forever` that subscribes alike, over MQTT 3.1.1 where paho is fastest, and only counts. A steady case is
-sent at 2,000 messages a second, and the others as fast as they go. Memory is the bridge's peak resident size,
-of which about 90 MB are the shared pages of libraries, mostly LLVM's.
+sent at 2,000 messages a second, and the others as fast as they go. Memory is the bridge's peak resident size.
+It leaves out some 60 MB of LLVM's file, which the bridge unmaps once its kernels are loaded, and which the
+system may keep in its cache. Series are first saved after two minutes, so one case runs for longer.
 
 Bytes are those of whole MQTT packets, topics included, in each direction.
 
@@ -90,10 +91,11 @@ def site(*options):
 def settle(bridge, messages):
     """Wait until so many are taken, and no more symbols leave."""
     before = None
-    while (now := (bridge.count("mqtt_messages"), bridge.count("mqtt_published"))) != before or now[
-        0
-    ] < messages:
-        before = now
+    while True:
+        taken, published = bridge.count("mqtt_messages"), bridge.count("mqtt_published")
+        if taken >= messages and (taken, published) == before:
+            return
+        before = taken, published
         time.sleep(0.4)
 
 
@@ -125,7 +127,7 @@ def bare_rate(messages, qos, rate):
 def bridge_case(case, payload_of, topics, rounds, segment, qos=1, rate=None):
     values = np.random.default_rng(0).normal(20, 3, (rounds, topics)).round(2).tolist()
     messages = [
-        (f"plant/line{topic % 10}/sensor{topic}", payload_of(turn, value))
+        (topic_of(topic), payload_of(turn, value))
         for turn, row in enumerate(values)
         for topic, value in enumerate(row)
     ]
@@ -141,6 +143,25 @@ def bridge_case(case, payload_of, topics, rounds, segment, qos=1, rate=None):
     yield Row(case, "messages a CPU-second", ours, "bare paho", bare_rate(rest, qos, rate))
     if series >= 10_000:
         yield Row(f"... holding {series:,} series", "MB", peak)
+
+
+def holding_case(topics=10_000, step=10, rounds=18):
+    random = np.random.default_rng(0)
+    with site("--segment", "60s") as (broker, bridge):
+        for turn in range(rounds):
+            values = random.normal(20, 3, topics).round(2).tolist()
+            send(
+                broker,
+                [(topic_of(at), stamped(step)(turn, one)) for at, one in enumerate(values)],
+                rate=topics / step,
+            )
+        settle(bridge, topics * rounds)
+        case = f"Bridge, {topics:,} series, a reading each {step} s for {rounds * step} s"
+        return Row(case, "MB", peak_megabytes(bridge.process))
+
+
+def topic_of(number):
+    return f"plant/line{number % 10}/sensor{number}"
 
 
 def bare(turn, value):
@@ -261,6 +282,7 @@ def bridge_cases():
     yield from bridge_case("Bridge, JSON with times, 60 a symbol", stamped(1), 200, 300, "60s")
     yield from bridge_case("Bridge, JSON of 3 fields, 60 a symbol", stamped(1, "a", "b"), 200, 300, "60s")
     yield from bridge_case("Bridge, steady JSON, 6 a symbol", stamped(10), 200, 50, "60s", rate=2000)
+    yield holding_case()
 
 
 def run():

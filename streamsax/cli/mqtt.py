@@ -74,9 +74,9 @@ def run(arguments: argparse.Namespace) -> None:
     client_id = arguments.client_id and checked("client-id", checks.label, arguments.client_id)
 
     with explaining_the_wait():
-        from streamsax.mqtt.kernels import fill_cache
+        from streamsax.mqtt.kernels import load_kernels
 
-        fill_cache(settings)
+        load_kernels(settings)
     from streamsax.mqtt.bridge import Options
     from streamsax.service.limits import MAX_STREAMS
     from streamsax.service.loop import run_loop

@@ -1,9 +1,14 @@
-"""A process that has compiled kernels keeps over 100 MB for good, so a bridge leaves that to a child."""
+"""A bridge needs only a few kernels, known at its start, and then has no more use for the compiler."""
 
+import ctypes
 import json
+import mmap
 import os
+import re
 import subprocess
 import sys
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from numba.core import event
@@ -16,6 +21,7 @@ from streamsax.core.settings import Settings
 from streamsax.service.server import compile_kernels
 compile_kernels(Settings.of(json.load(sys.stdin)))
 """
+_LLVM_MAPPING = re.compile(rb"^(\w+)-(\w+) r-.p [^\n]*/libllvmlite[^\n]*\n.*?^Anonymous: +(\d+)", re.M | re.S)
 
 
 class _NotCached(Exception):
@@ -32,13 +38,14 @@ class _NoCompiling(event.Listener):  # type: ignore[misc]
         pass
 
 
-def fill_cache(settings: Settings) -> None:
-    """Should the child fail, this process compiles for itself later, and meets the cause then."""
+def load_kernels(settings: Settings) -> None:
+    """A process that compiles keeps over 100 MB for good, so a child does that.
+
+    Should it fail, this process compiles for itself, and meets the cause.
+    """
     try:
         with event.install_listener("numba:compile", _NoCompiling()):
-            from streamsax.service.server import compile_kernels
-
-            compile_kernels(settings)
+            _load(settings)
     except _NotCached:
         subprocess.run(
             [sys.executable, "-P", "-c", _CHILD],
@@ -46,3 +53,21 @@ def fill_cache(settings: Settings) -> None:
             env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
             capture_output=True,
         )
+        _load(settings)
+    _unmap_compiler()
+
+
+def _load(settings: Settings) -> None:
+    from streamsax.service.server import compile_kernels
+
+    compile_kernels(settings)
+
+
+def _unmap_compiler() -> None:
+    """On Linux, hand back the 60 MB of LLVM's file that loading touched. They return if they are needed."""
+    with suppress(OSError):
+        for start, stop, changed in _LLVM_MAPPING.findall(Path("/proc/self/smaps").read_bytes()):
+            # Pages that the linker has written to cannot be read from the file again.
+            if not int(changed):
+                size = ctypes.c_size_t(int(stop, 16) - int(start, 16))
+                ctypes.CDLL(None).madvise(ctypes.c_void_p(int(start, 16)), size, mmap.MADV_DONTNEED)

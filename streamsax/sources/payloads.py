@@ -178,24 +178,15 @@ class Payloads:
         try:
             for record in records:
                 base.update((name, record[name]) for name in base if name in record)
-                name, time = (
-                    "".join([base["bn"], record.get("n", "")]),
-                    float(base["bt"] + record.get("t", 0)),
-                )
+                name = "".join([base["bn"], record.get("n", "")])
+                time = float(base["bt"] + record.get("t", 0))
                 field = next((field for field in ("v", "s", "vb") if record.get(field) is not None), None)
                 if field is None:
                     continue
                 value = record[field] if field == "vb" else float(base["b" + field] + record[field])
                 chosen = self._chosen(name.replace(":", ".").replace("/", "."))
                 if (chosen or not self._patterns) and (chosen or field != "vb"):
-                    when = (
-                        time
-                        if _EARLIEST <= time < _LATEST
-                        else now + time
-                        if time and now and abs(time) < _EARLIEST
-                        else None
-                    )
-                    readings.append((name, float(value), when))
+                    readings.append((name, float(value), _senml_seconds(time, now)))
         except (TypeError, ValueError):
             raise InputError(
                 "it is not valid SenML: a name is not text, or a value or time is no number"
@@ -255,6 +246,13 @@ def _is_plain_number(text: str) -> bool:
     ):
         return False
     return math.isfinite(float(text))
+
+
+def _senml_seconds(time: float, now: float | None) -> float | None:
+    """A small time counts from now, and 0 is none."""
+    if _EARLIEST <= time < _LATEST:
+        return time
+    return now + time if time and now and abs(time) < _EARLIEST else None
 
 
 def _seconds(value: Any) -> float | None:
