@@ -1,8 +1,10 @@
 import json
 import os
 import pty
+import signal
 import subprocess
 import sys
+import time
 import zipfile
 from itertools import islice
 
@@ -135,3 +137,22 @@ def test_the_wheel_runs_the_demo_outside_the_checkout_and_leaves_nothing(tmp_pat
 def test_the_exports():
     assert all(getattr(streamsax, name) is not None for name in streamsax.__all__)
     assert set(streamsax._HOMES) < set(streamsax.__all__)
+
+
+@pytest.mark.parametrize("words", [["encode", "-"], ["serve", "--ephemeral", "--port", "0"]])
+def test_ctrl_c_ends_the_first_compile_at_once(words, tmp_path):
+    with subprocess.Popen(
+        [*COMMAND, *words],
+        stdin=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        env={**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)},
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        process.stdin.write(b"a,b\n" + b"1.5,2.5\n0.5,7\n" * 50)
+        process.stdin.flush()
+        while process.poll() is None and not any(tmp_path.iterdir()):
+            time.sleep(0.02)
+        time.sleep(0.3)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(5) == 130
+        assert b"Traceback" not in process.stderr.read()

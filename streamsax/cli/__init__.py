@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from streamsax import StreamsaxError, __version__
+from streamsax.cli.interrupts import INTERRUPTED
 from streamsax.cli.terminal import printable
 
 COMMANDS = {
@@ -50,5 +51,5 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"streamsax: {printable(str(error))}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        return 130
+        return INTERRUPTED
     return 0

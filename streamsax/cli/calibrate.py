@@ -4,6 +4,7 @@ import argparse
 import os
 import sys
 
+from streamsax.cli.interrupts import interruptible
 from streamsax.cli.options import add_settings, given_settings
 from streamsax.cli.reading import add_source, open_source, reporting, tell
 from streamsax.core.errors import InputError
@@ -18,6 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_settings(parser, without=[name for name in DECLARED if name not in (*HELD, "cuts", "lateness")])
 
 
+@interruptible()
 def run(arguments: argparse.Namespace) -> None:
     from streamsax.calibration import calibrate
 

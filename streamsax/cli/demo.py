@@ -47,8 +47,6 @@ def run(arguments: argparse.Namespace) -> None:
     timeline = _timeline(arguments, keywords)
     due, first = next((due, piece) for due, piece in timeline if piece)
     settings = Settings.of(keywords(first.stream))
-    # The compiler turns KeyboardInterrupt into a traceback, and there is nothing to put away yet.
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
     with explaining_the_wait():
         from streamsax.service.server import compile_kernels
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from streamsax.cli.interrupts import interruptible
 from streamsax.cli.options import add_settings, given_settings
 from streamsax.cli.picture import SymbolsPicture, add_plot
 from streamsax.cli.reading import (
@@ -45,6 +46,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_settings(parser)
 
 
+@interruptible()
 def run(arguments: argparse.Namespace) -> None:
     # Loading kernels makes many objects and no garbage: searching them would add a quarter to a short run.
     gc.disable()

@@ -10,6 +10,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from streamsax.cli.interrupts import interruptible
 from streamsax.cli.options import given_settings
 from streamsax.cli.reading import tell
 from streamsax.core import checks
@@ -86,7 +87,8 @@ def explaining_the_wait() -> Iterator[None]:
     notice = threading.Timer(5, tell, ["compiling kernels: later starts will be quick"])
     notice.start()
     try:
-        yield
+        with interruptible():
+            yield
     finally:
         notice.cancel()
 

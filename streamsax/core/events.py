@@ -3,7 +3,7 @@
 Every event has a ``type``, and a ``seq`` that places it among the stream's segments.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from streamsax.core.arrays import Bytes, Floats
@@ -16,7 +16,7 @@ class Event:
 
     def fields(self) -> dict[str, Any]:
         """The event's part of its wire message."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: getattr(self, name) for name in self.__match_args__}
 
 
 @dataclass(slots=True, eq=False)

@@ -156,8 +156,7 @@ class Drifts:
         state.restore(self._sums, saved["sums"])
         self._filled = checks.count(0, self._window - 1)(saved["filled"])
         for channel, (usual, *rest) in zip(range(len(self._names)), saved["periods"], strict=True):
-            state.require(
-                usual.shape == (0,) or (usual.shape == (4,) and not usual[3] < 0), "a period is wrong"
-            )
+            is_sound = usual.shape == (4,) and usual[0] >= CALIBRATION and not usual[3] < 0
+            state.require(usual.shape == (0,) or is_sound, "a period is wrong")
             pairs = (part.reshape(-1, 2).tolist() for part in rest)
             self._periods[channel] = _Period(usual.tolist(), *pairs)
