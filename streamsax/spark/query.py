@@ -29,7 +29,7 @@ _EVENTS |= {"change": "string", "before": "double", "after": "double", "code": "
 _METRICS = [
     "coalesce(sum(count), 0) AS bad_rows",
     *(f"coalesce(sum({name}), 0) AS {name}_frames" for name in ("lost", "late", "repeated", "waiting")),
-    "coalesce(max(concat(coalesce(concat(stream, ': '), ''), message)), '') AS example",
+    "coalesce(max(concat(coalesce(stream, '(null)'), ': ', message)), '') AS example",
 ]
 
 
