@@ -24,10 +24,14 @@ def run(arguments: argparse.Namespace) -> None:
 
     urls = [word for word in arguments.words if word.startswith(("ws://", "wss://", "http://", "https://"))]
     words = [word for word in arguments.words if word not in urls]
-    server = arguments.url or (f"ws://127.0.0.1:{arguments.port}" if arguments.port else "".join(urls[:1]))
+    if arguments.url or arguments.port is not None:
+        urls.append(arguments.url or f"ws://127.0.0.1:{arguments.port}")
+    if len(urls) > 1:
+        raise SettingError("streams takes one server")
+    server = "".join(urls)
     if len(words) == 2 and words[0] in ("reset", "delete"):
         (client.reset if words[0] == "reset" else client.delete)(words[1], server)
-    elif words:
+    elif words not in ([], ["list"]):
         raise SettingError("streams takes reset NAME, delete NAME, or nothing")
     elif arguments.json:
         print(json.dumps({"streams": client.streams(server)}))

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import random
+import re
 import threading
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Mapping
@@ -20,6 +21,9 @@ from streamsax.core.errors import InputError, ServiceError, SettingError
 
 DEFAULT_SERVER = "ws://127.0.0.1:8765"
 FIRST_PAUSE, LONGEST_PAUSE = 0.05, 5.0
+_URL_ADVICE = f"a server's URL looks like {DEFAULT_SERVER}, with any token apart from it"
+# Taken for a stream's name, this would reach the wrong server, or wait there for ever.
+_MISTYPED_URL = re.compile(r"(wss?|https?)(:/|:?//)|[^/]+:[0-9]+/(publish|subscribe)/")
 
 log = logging.getLogger("streamsax.client")
 # websockets' debug messages would hold the token.
@@ -28,8 +32,14 @@ _SILENT = logging.Logger("streamsax.websockets", logging.CRITICAL)
 Result = TypeVar("Result")
 
 
-def default_server() -> str:
-    return os.environ.get("STREAMSAX_URL", DEFAULT_SERVER).rstrip("/")
+def _server_url(server: str) -> str:
+    """A server as given, or else the default one. ``HOST:PORT`` is short for ``ws://HOST:PORT``."""
+    server = (server or os.environ.get("STREAMSAX_URL") or DEFAULT_SERVER).rstrip("/")
+    if "://" in server:
+        return server
+    if not re.fullmatch(r"[^/]+:[0-9]+", server):
+        raise SettingError(_URL_ADVICE)
+    return f"ws://{server}"
 
 
 @dataclass(frozen=True)
@@ -46,16 +56,16 @@ class Address:
     ) -> "Address":
         """A full URL; a server's alone, for ``default_name``; or a stream's name alone."""
         if "://" not in url:
-            url = f"{default_server()}/{route}/{url}"
+            if _MISTYPED_URL.match(url):
+                raise SettingError(f"give a stream's name, or a URL such as {DEFAULT_SERVER}/{route}/eeg")
+            url = f"{_server_url('')}/{route}/{url}"
         try:
-            parts = urlsplit(url)
+            parts = urlsplit(url, allow_fragments=False)  # A name may hold #.
             scheme = {"ws": "ws", "http": "ws", "wss": "wss", "https": "wss"}[parts.scheme]
             if not parts.hostname or parts.port == 0 or parts.username:
                 raise ValueError
         except (KeyError, ValueError):
-            raise SettingError(
-                f"a server's URL looks like {DEFAULT_SERVER}, with any token apart from it"
-            ) from None
+            raise SettingError(_URL_ADVICE) from None
         path = quote(parts.path, safe="/%*")
         if f"/{route}/" not in path or path.endswith(f"/{route}/"):
             if default_name is None or path.strip("/") not in ("", route):
@@ -73,6 +83,14 @@ class Address:
             token,
             tls,
         )
+
+    @classmethod
+    def of_server(cls, server: str, route: str, token: str | None, tls: SSLContext | None) -> "Address":
+        """One of the server's own routes, which name no stream."""
+        url = _server_url(server)
+        if url.partition("://")[2].partition("/")[2] not in ("", route):
+            raise SettingError(f"give the server alone, as in {DEFAULT_SERVER}, with no path")
+        return cls.of(url, route, "", token, tls)
 
     @property
     def headers(self) -> dict[str, str]:

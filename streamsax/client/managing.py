@@ -16,7 +16,7 @@ def streams(
     server: str = "", *, token: str | None = None, tls: SSLContext | None = None
 ) -> list[dict[str, Any]]:
     """Each stream's name, epoch, settings and progress."""
-    address = Address.of(server, "streams", "", token, tls)
+    address = Address.of_server(server, "streams", token, tls)
     request = Request("http" + address.server.removeprefix("ws") + address.path)
     for name, value in address.headers.items():
         request.add_unredirected_header(name, value)
@@ -33,12 +33,12 @@ def streams(
 
 def reset(name: str, server: str = "", *, token: str | None = None, tls: SSLContext | None = None) -> None:
     """Forget a stream's estimators and history. Its next producer may bring other settings."""
-    wait_for(_order(Address.of(server, "manage", "", token, tls), "reset", name))
+    wait_for(_order(Address.of_server(server, "manage", token, tls), "reset", name))
 
 
 def delete(name: str, server: str = "", *, token: str | None = None, tls: SSLContext | None = None) -> None:
     """Remove a stream, and disconnect its producers."""
-    wait_for(_order(Address.of(server, "manage", "", token, tls), "delete", name))
+    wait_for(_order(Address.of_server(server, "manage", token, tls), "delete", name))
 
 
 async def _order(address: Address, kind: str, name: str) -> None:

@@ -11,7 +11,7 @@ from streamsax import Stream, StreamsaxError, client
 from streamsax.client.outbox import Outbox
 from tests.servers import until_seq
 from tests.service.test_wire import FRAMES, expected
-from tests.support import rows_of
+from tests.support import rows_of, run
 
 READY = {"offset": 0, "id": 0, "segment": 8, "rate": None}
 
@@ -186,3 +186,33 @@ for words in [[], *([name] for name in COMMANDS)]:
 print(sorted({"numba", "river", "scipy"} & sys.modules.keys()))
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
+
+
+def names_on(server):
+    return [stream["name"] for stream in client.streams(server.url)]
+
+
+def test_an_order_for_one_server_never_reaches_the_default_one(server, serve, name, monkeypatch):
+    other = serve("--ephemeral")
+    for url in (server.url, other.url):
+        with client.publish(f"{url}/publish/{name}", channels=1):
+            pass
+    monkeypatch.setenv("STREAMSAX_URL", server.url)
+    for words in (["--port", 0], ["--url", "elsewhere"], [server.url, "--url", other.url]):
+        assert run("streams", "delete", name, *words).returncode == 1
+    assert run("streams", "delete", name, "--url", f"127.0.0.1:{other.port}").returncode == 0
+    assert name in names_on(server) and not names_on(other)
+
+
+def test_names_that_differ_after_a_hash_are_two_streams(server, name, monkeypatch):
+    monkeypatch.setenv("STREAMSAX_URL", f"127.0.0.1:{server.port}")
+    for number in (1, 2):
+        with client.publish(f"{name} #{number}", channels=1):
+            pass
+    assert {f"{name} #1", f"{name} #2"} <= set(names_on(server))
+
+
+@pytest.mark.parametrize("url", ["127.0.0.1:1/subscribe/eeg", "ws:/127.0.0.1:1", "ws//127.0.0.1:1"])
+def test_a_mistyped_url_is_not_taken_for_a_name(url):
+    with pytest.raises(StreamsaxError, match="a URL such as"):
+        client.subscribe(url)
