@@ -114,7 +114,7 @@ class Subscription:
         self._places = Places()
         self._messages: deque[Message] = deque()
         self._task: asyncio.Task[None] | None = None
-        self._has_started = False
+        self._has_started = self._is_full = False
 
     async def __aenter__(self) -> Self:
         self._arrived, self._emptied = asyncio.Event(), asyncio.Event()
@@ -161,10 +161,14 @@ class Subscription:
                     self._messages.append(message)
                 self._has_started = True
                 self._arrived.set()
-                if waiting > _WAITING_BYTES and self._messages:
-                    self._emptied.clear()
-                    await self._emptied.wait()
+                if waiting > _WAITING_BYTES:
+                    self._is_full = True
+                    while self._messages:
+                        self._emptied.clear()
+                        await self._emptied.wait()
+                    self._is_full = False
         finally:
+            self._is_full = False
             # A polite close would have to wait behind all that is unread.
             socket.transport.abort()
 
@@ -176,25 +180,31 @@ class Subscription:
     async def receive(self, timeout: float | None = None) -> Message:
         """The next message, or TimeoutError."""
         if not self._messages:
-            async with asyncio.timeout(timeout):
-                await self._wait()
-        return self._messages.popleft()
+            await self._wait(timeout)
+        return self._take()
 
     def get(self, timeout: float | None = None) -> Message:
         """`receive`, for a plain loop."""
         if not self._messages:
-            wait_for(asyncio.wait_for(self._wait(), timeout))
-        return self._messages.popleft()
+            wait_for(self._wait(timeout))
+        return self._take()
 
-    async def _wait(self) -> None:
-        while not self._messages:
-            if self._task is None:
-                raise ServiceError("the subscription is not open: use it in a with block")
-            if self._task.done():
-                await self._task
-            self._arrived.clear()
-            self._emptied.set()
-            await self._arrived.wait()
+    def _take(self) -> Message:
+        message = self._messages.popleft()
+        # A caller that polls `waiting` never waits, so reading has to go on from here.
+        if self._is_full and not self._messages and self._task:
+            self._task.get_loop().call_soon_threadsafe(self._emptied.set)
+        return message
+
+    async def _wait(self, timeout: float | None) -> None:
+        async with asyncio.timeout(timeout):
+            while not self._messages:
+                if self._task is None:
+                    raise ServiceError("the subscription is not open: use it in a with block")
+                if self._task.done():
+                    await self._task
+                self._arrived.clear()
+                await self._arrived.wait()
 
     def __iter__(self) -> Iterator[Message]:
         with nullcontext() if self._task else self:

@@ -3,6 +3,8 @@ import socket
 import subprocess
 import sys
 import threading
+import time
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -216,3 +218,28 @@ def test_names_that_differ_after_a_hash_are_two_streams(server, name, monkeypatc
 def test_a_mistyped_url_is_not_taken_for_a_name(url):
     with pytest.raises(StreamsaxError, match="a URL such as"):
         client.subscribe(url)
+
+
+@pytest.mark.parametrize("asks_first", [False, True])
+def test_polling_gets_through_a_backlog(server, name, asks_first):
+    with client.publish(f"{server.url}/publish/{name}", segment=1) as producer:
+        producer.send(np.random.default_rng(0).normal(size=(20_000, 14)))
+    rows, give_up_at = 0, time.monotonic() + 20
+    with client.subscribe(f"{server.url}/subscribe/{name}", start=0, means=True) as subscription:
+        while rows < 20_000 and time.monotonic() < give_up_at:
+            time.sleep(0.3)
+            with suppress(TimeoutError):
+                while not asks_first or subscription.waiting:
+                    rows += len(subscription.get(0).get("symbols", ()))
+    assert rows == 20_000
+
+
+def test_polling_hears_why_a_subscription_ended(server, name):
+    with client.subscribe(f"{server.url}/subscribe/{name}", match="a", channel="absent") as subscription:
+        with client.publish(f"{server.url}/publish/{name}", channels=1):
+            pass
+        with pytest.raises(StreamsaxError, match="absent"):
+            for _ in range(500):
+                with suppress(TimeoutError):
+                    subscription.get(0)
+                time.sleep(0.01)
