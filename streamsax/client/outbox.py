@@ -19,7 +19,7 @@ from streamsax.core import checks
 from streamsax.core.arrays import FLOAT, as_frames, as_numbers
 from streamsax.core.clock import Times, as_times, time_of
 from streamsax.core.errors import InputError
-from streamsax.protocol.frames import WIRE_DTYPES, Format, encode_binary, in_order, layout_of
+from streamsax.protocol.frames import WIRE_DTYPES, Format, Names, encode_binary, in_order, layout_of
 from streamsax.protocol.messages import dumps
 
 MESSAGE_BYTES = 256 << 10
@@ -39,6 +39,24 @@ class Item:
     format: Format | None = None
 
 
+def _named_rows(frames: Any) -> list[dict[str, Any]]:
+    """Copies of frames that are given by name. Numbers as keys become text, as JSON would make them."""
+    rows = frames if isinstance(frames, list | tuple) else [frames]
+    if not rows or not isinstance(rows[0], Mapping):
+        return []
+    if not all(isinstance(row, Mapping) for row in rows):
+        raise InputError("frames must be given all by name, or all in order")
+    return [{str(name): value for name, value in row.items()} for row in rows]
+
+
+def _as_values(frames: Any, channels: Names | None) -> tuple[NDArray[Any], Names]:
+    """A copy, since callers reuse their buffers. It keeps a narrow dtype, and never narrows one."""
+    if channels is None:
+        channels = checks.channels(max(1, np.atleast_1d(as_numbers(frames)).shape[-1]))
+    values = as_frames(frames, len(channels))
+    return values.astype(values.dtype if values.dtype in _NAME_OF else FLOAT, "C"), channels
+
+
 class Outbox:
     def __init__(self, ready: dict[str, Any], offset: int | None) -> None:
         self._lock = threading.Lock()
@@ -56,9 +74,16 @@ class Outbox:
         self._batch_kind: object = None
         self._batch_offset = self._lingering = -1
 
-    def add_frames(self, frames: ArrayLike | Mapping[str, Any], times: ArrayLike | None) -> bool:
+    def add_frames(self, frames: Any, times: ArrayLike | None) -> bool:
         """Returns whether there is a new message to send. If this raises, nothing has changed."""
-        values, channels = self._as_values(frames)
+        channels = self.channels
+        if type(frames) is not np.ndarray and (rows := _named_rows(frames)):
+            if "time" not in (channels or ()) and any("time" in row for row in rows):
+                if times is not None:
+                    raise InputError("give a frame's time in the frame or as times, not both")
+                times = [as_times(row.pop("time", np.nan), 1) for row in rows]
+            frames, channels = in_order(rows, channels)
+        values, channels = _as_values(frames, channels)
         count = len(values)
         stated = None if times is None else copy(as_times(times, count))
         if self._is_timed and not self._rate:
@@ -84,16 +109,6 @@ class Outbox:
             if ends_segment or is_large or isinstance(stated, float):
                 self._seal()
             return len(self.items) > before
-
-    def _as_values(self, frames: Any) -> tuple[NDArray[Any], tuple[str, ...]]:
-        """A copy, since callers reuse their buffers. It keeps a narrow dtype, and never narrows one."""
-        channels = self.channels
-        if type(frames) is not np.ndarray and isinstance(frames, Mapping):
-            frames, channels = in_order([dict(frames)], channels)
-        if channels is None:
-            channels = checks.channels(max(1, np.atleast_1d(as_numbers(frames)).shape[-1]))
-        values = as_frames(frames, len(channels))
-        return values.astype(values.dtype if values.dtype in _NAME_OF else FLOAT, "C"), channels
 
     def _need_channels(self) -> None:
         if self.channels is None:

@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from ssl import SSLContext
 from typing import Any
 
@@ -22,7 +22,7 @@ from streamsax.protocol.requests import offset_check
 
 LINGER_SECONDS = 0.5
 
-Frames = ArrayLike | Mapping[str, Any]
+Frames = ArrayLike | Mapping[str, Any] | Sequence[Mapping[str, Any]]
 
 
 def publish(
@@ -226,7 +226,7 @@ class Producer(_Verbs):
     """The verbs of `Stream`, over the network. Each returns at once, unless the buffer is full."""
 
     def send(self, frames: Frames, times: ArrayLike | None = None) -> None:
-        """``(n, channels)`` frames, one frame, or one as a dict; with a time for each, or for the first."""
+        """``(n, channels)`` frames, one frame, or frames as dicts; with a time for each, or for the first."""
         self._wait_if(self._send(frames, times))
 
     push = send

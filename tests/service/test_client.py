@@ -243,3 +243,17 @@ def test_polling_hears_why_a_subscription_ended(server, name):
                 with suppress(TimeoutError):
                     subscription.get(0)
                 time.sleep(0.01)
+
+
+def test_frames_by_name_mean_what_they_do_on_the_wire(server, name):
+    first = {"time": 100, "a": 1, 7: 2}
+    with client.publish(f"{server.url}/publish/{name}", segment=1) as producer:
+        producer.send(first)
+        producer.send([{7: 4, "a": 3, "time": 101}, {"a": 5, "time": 102}])
+        for bad in ({8: 1}, [{"a": 1}, [1, 2]], {"time": 103}):
+            with pytest.raises(StreamsaxError):
+                producer.send(bad)
+    with client.subscribe(f"{server.url}/subscribe/{name}", start=0, means=True) as subscription:
+        stream, *symbols = until_seq(subscription, 3)
+    assert (stream["channels"], symbols[0]["time"], "time" in first) == (["a", "7"], 100, True)
+    assert [row for message in symbols for row in message["means"]] == [[1, 2], [3, 4], [5, None]]
