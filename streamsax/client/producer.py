@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+import time
 from collections.abc import Callable, Mapping, Sequence
 from ssl import SSLContext
 from typing import Any
@@ -21,6 +22,7 @@ from streamsax.protocol.messages import dumps
 from streamsax.protocol.requests import offset_check
 
 LINGER_SECONDS = 0.5
+_LONGEST_HOLD = 0.02
 
 Frames = ArrayLike | Mapping[str, Any] | Sequence[Mapping[str, Any]]
 
@@ -65,7 +67,7 @@ class Publisher:
         self._address, self._parameters, self._first_offset = address, parameters, offset
         self._buffer, self._timeout = buffer, timeout
         self._has_started = self._is_waking = False
-        self._sent = 0
+        self._sent, self._posted_at = 0, 0.0
 
     async def __aenter__(self) -> "AsyncProducer":
         self._loop = asyncio.get_running_loop()
@@ -160,9 +162,14 @@ class Publisher:
     def posted(self) -> bool:
         """Have new messages sent, from any thread. Returns whether the buffer is full."""
         if not self._is_waking:
-            self._is_waking = True
+            self._is_waking, self._posted_at = True, time.monotonic()
             self._loop.call_soon_threadsafe(self._wake)
         return self.outbox.size > self._buffer
+
+    @property
+    def is_starved(self) -> bool:
+        """The caller has kept the event loop from sending, as by reading a device that blocks."""
+        return self._is_waking and time.monotonic() - self._posted_at > _LONGEST_HOLD
 
     async def make_room(self) -> None:
         await self._until(lambda: self.outbox.size <= self._buffer)
@@ -279,3 +286,6 @@ class AsyncProducer(_Verbs):
     async def _wait_if(self, is_full: bool) -> None:
         if is_full:
             await self._publisher.make_room()
+        elif self._publisher.is_starved:
+            for _ in range(2):  # One turn of the loop wakes the sender, and the next runs it.
+                await asyncio.sleep(0)

@@ -257,3 +257,15 @@ def test_frames_by_name_mean_what_they_do_on_the_wire(server, name):
         stream, *symbols = until_seq(subscription, 3)
     assert (stream["channels"], symbols[0]["time"], "time" in first) == (["a", "7"], 100, True)
     assert [row for message in symbols for row in message["means"]] == [[1, 2], [3, 4], [5, None]]
+
+
+def test_an_async_producer_sends_though_its_source_blocks(server, name):
+    async def main(subscription):
+        async with client.publish(f"{server.url}/publish/{name}", channels=1, segment=1) as producer:
+            for value in range(4):
+                await producer.send(value)
+                time.sleep(0.03)
+            return [subscription.get(5)["type"] for _ in range(2)]
+
+    with client.subscribe(f"{server.url}/subscribe/{name}") as subscription:
+        assert asyncio.run(main(subscription)) == ["stream", "symbols"]
