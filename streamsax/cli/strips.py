@@ -52,7 +52,9 @@ class _Strip:
 
 
 class Strips:
-    def __init__(self) -> None:
+    def __init__(self, awaited: str = "a stream") -> None:
+        self.is_connected = True
+        self._awaited = awaited
         self._strips: dict[str, _Strip] = {}
         self._drawn, self._size = 0, shutil.get_terminal_size()
 
@@ -72,6 +74,10 @@ class Strips:
                 detail = message.get("label") or message.get("reason") or message.get("channel", "")
                 strip.notice = f"{kind} at {message['seq']:,}: {detail}"
 
+    def start_below(self) -> None:
+        """Others have written to the terminal, so what was drawn is no longer just above the cursor."""
+        self._drawn = 0
+
     def draw(self) -> None:
         width, height = size = shutil.get_terminal_size()
         lines: list[str] = []
@@ -80,7 +86,8 @@ class Strips:
                 lines.append(f"and {len(self._strips) - shown:,} more streams")
                 break
             lines += strip.lines(name, width - 1, height - 2 - len(lines), not os.environ.get("NO_COLOR"))
-        lines = lines or ["waiting for a stream"]
+        lines = lines or [printable(f"waiting for {self._awaited}")]
+        lines += ["disconnected: trying again"] * (not self.is_connected)
         # Lines are not wrapped meanwhile, so that wide characters cannot throw the count off.
         back = f"\x1b[{self._drawn}F" if self._drawn else ""
         if size != self._size:  # The terminal has wrapped what was drawn in a way of its own.

@@ -81,7 +81,7 @@ class Outbox:
             if "time" not in (channels or ()) and any("time" in row for row in rows):
                 if times is not None:
                     raise InputError("give a frame's time in the frame or as times, not both")
-                times = [as_times(row.pop("time", np.nan), 1) for row in rows]
+                times = np.hstack([as_times(row.pop("time", np.nan), 1) for row in rows])
             frames, channels = in_order(rows, channels)
         values, channels = _as_values(frames, channels)
         count = len(values)

@@ -115,6 +115,8 @@ class Subscription:
         self._messages: deque[Message] = deque()
         self._task: asyncio.Task[None] | None = None
         self._has_started = self._is_full = False
+        self.is_connected = False
+        """False during a break, while it tries again."""
 
     async def __aenter__(self) -> Self:
         self._arrived, self._emptied = asyncio.Event(), asyncio.Event()
@@ -159,7 +161,7 @@ class Subscription:
                 if self._places.note(message):
                     waiting = waiting + len(text) if self._messages else 0
                     self._messages.append(message)
-                self._has_started = True
+                self._has_started = self.is_connected = True
                 self._arrived.set()
                 if waiting > _WAITING_BYTES:
                     self._is_full = True
@@ -168,7 +170,7 @@ class Subscription:
                         await self._emptied.wait()
                     self._is_full = False
         finally:
-            self._is_full = False
+            self._is_full = self.is_connected = False
             # A polite close would have to wait behind all that is unread.
             socket.transport.abort()
 
