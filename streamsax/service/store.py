@@ -21,6 +21,7 @@ from platformdirs import user_state_path
 from streamsax.core.errors import ServiceError
 
 FORMAT_VERSION = 1
+_OWN_FILES = ("streams.db", "progress", "lock", "mqtt.")
 
 _SCHEMA = f"""
 BEGIN;
@@ -82,6 +83,8 @@ class Store:
     def _connect(self, path: Path | str) -> sqlite3.Connection:
         if isinstance(path, Path):
             path.touch(0o600)
+            if path.stat().st_mode & 0o077:  # As a restored copy may be.
+                path.chmod(0o600)
         connection = sqlite3.connect(path, isolation_level=None, timeout=0)
         self._opened.callback(connection.close)
         return connection
@@ -116,7 +119,9 @@ class Store:
 
     def _claim(self, folder: Path) -> None:
         folder.mkdir(0o700, parents=True, exist_ok=True)
-        if folder.stat().st_mode & 0o077 and not folder.stat().st_mode & 0o1000:
+        # A folder that holds other things, such as a home or a project, is not ours to close.
+        is_ours = all(path.name.startswith(_OWN_FILES) for path in folder.iterdir())
+        if is_ours and folder.stat().st_mode & 0o077 and not folder.stat().st_mode & 0o1000:
             folder.chmod(0o700)
         try:
             self._connect(folder / "lock").executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE;")
@@ -151,8 +156,8 @@ class Store:
 
     def damaged(self, how: str) -> StoreError:
         return StoreError(
-            f"the store in {self.folder} is damaged: {how}. Restore it from a backup, or move it aside to "
-            "start afresh"
+            f"the store in {self.folder} is damaged: {how}. Move it aside, and then restore a backup "
+            "into an empty folder or start afresh"
         )
 
     @contextmanager

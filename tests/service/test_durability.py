@@ -213,3 +213,18 @@ def test_a_full_disk_stops_the_server_with_no_false_ack(serve, tmp_path):
     assert ("store" in errors, "disk is full" in server.log, safe > 0) == (True, True, True)
     with serve("--state", f"{disk}.kept").connect("/publish/x?producer=p") as producer:
         assert receive(producer)["offset"] == safe
+
+
+@pytest.mark.parametrize(("other", "mode"), [("notes.txt", 0o755), ("lock", 0o700)])
+def test_only_a_folder_of_its_own_is_closed_to_others(tmp_path, other, mode):
+    from streamsax.service.store import Store
+
+    for file in (other, "streams.db"):
+        (tmp_path / file).touch()
+        (tmp_path / file).chmod(0o644)
+    tmp_path.chmod(0o755)
+    Store(tmp_path).close()
+    assert [stat.S_IMODE(path.stat().st_mode) for path in (tmp_path, tmp_path / "streams.db")] == [
+        mode,
+        0o600,
+    ]
