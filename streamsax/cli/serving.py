@@ -78,7 +78,11 @@ def _tls(arguments: argparse.Namespace) -> "SSLContext | None":
     try:
         context.load_cert_chain(arguments.tls_cert, arguments.tls_key)
     except OSError as error:
-        raise SettingError(f"cannot load {arguments.tls_cert} and its key: {error.strerror}") from None
+        key = arguments.tls_key or "the key in it (or give --tls-key)"
+        reason = (
+            "they must be PEM, and belong together" if isinstance(error, ssl.SSLError) else error.strerror
+        )
+        raise SettingError(f"cannot load {arguments.tls_cert} and {key}: {reason}") from None
     return context
 
 

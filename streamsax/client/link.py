@@ -10,7 +10,7 @@ import time
 from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from dataclasses import dataclass, field
 from functools import cache
-from ssl import SSLCertVerificationError, SSLContext
+from ssl import SSLCertVerificationError, SSLContext, SSLError
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
@@ -21,6 +21,7 @@ from streamsax.core.errors import InputError, ServiceError, SettingError
 
 DEFAULT_SERVER = "ws://127.0.0.1:8765"
 FIRST_PAUSE, LONGEST_PAUSE = 0.05, 5.0
+_QUIET_SECONDS = 1
 _URL_ADVICE = f"a server's URL looks like {DEFAULT_SERVER}, with any token apart from it"
 # Taken for a stream's name, this would reach the wrong server, or wait there for ever.
 _MISTYPED_URL = re.compile(r"(wss?|https?)(:/|:?//)|[^/]+:[0-9]+/(publish|subscribe)/")
@@ -114,9 +115,7 @@ class Address:
         except InvalidStatus as refusal:
             raise self.refused(refusal.response.status_code, bytes(refusal.response.body)) from None
         except SSLCertVerificationError as error:
-            raise ServiceError(
-                f"the certificate of {self.server} is not trusted: {error.verify_message}"
-            ) from None
+            raise self.unreachable(error) from None
         except (WebSocketException, EOFError) as error:
             raise ConnectionError(str(error)) from None
 
@@ -127,9 +126,15 @@ class Address:
         )
 
     def unreachable(self, error: object) -> ServiceError:
-        return ServiceError(
-            f"cannot reach {self.server}: {str(error) or 'timed out'}. Is streamsax serve running?"
-        )
+        if isinstance(error, SSLCertVerificationError):
+            return ServiceError(
+                f"the certificate of {self.server} is not trusted: {error.verify_message}. "
+                "SSL_CERT_FILE names one to trust"
+            )
+        advice = "Is streamsax serve running?"
+        if isinstance(error, SSLError | ConnectionError) and not isinstance(error, ConnectionRefusedError):
+            advice = "Is that a streamsax server? With TLS it needs wss://, and without it ws://"
+        return ServiceError(f"cannot reach {self.server}: {str(error) or 'timed out'}. {advice}")
 
 
 async def stay_connected(
@@ -140,6 +145,7 @@ async def stay_connected(
     Only the first connection is given up on, after ``timeout``.
     """
     give_up_at, pause = time.monotonic() + timeout, FIRST_PAUSE
+    warn_at = time.monotonic() + _QUIET_SECONDS
     while True:
         began = time.monotonic()
         try:
@@ -152,6 +158,9 @@ async def stay_connected(
         pause = FIRST_PAUSE if time.monotonic() - began > LONGEST_PAUSE else pause
         if pause == FIRST_PAUSE and has_started():
             log.warning("lost %s (%r): reconnecting", address.server, str(problem))
+        elif not has_started() and time.monotonic() > warn_at:
+            log.warning("no answer from %s yet: trying for %g s", address.server, timeout)
+            warn_at = float("inf")
         await asyncio.sleep(pause * random.uniform(0.5, 1))
         pause = min(1.5 * pause, LONGEST_PAUSE if has_started() else 0.5)
 

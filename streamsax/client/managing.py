@@ -1,5 +1,6 @@
 """Listing, resetting and deleting a server's streams."""
 
+from http.client import HTTPException
 from ssl import SSLContext
 from typing import Any
 from urllib.error import HTTPError
@@ -27,7 +28,7 @@ def streams(
         raise address.refused(refusal.code, refusal.read()) from None
     except OSError as error:
         raise address.unreachable(getattr(error, "reason", error)) from None
-    except (ValueError, LookupError, TypeError):
+    except (HTTPException, ValueError, LookupError, TypeError):
         raise ServiceError(f"{address.server} is not a streamsax server") from None
 
 

@@ -50,6 +50,8 @@ class Access:
         origins: Iterable[str],
         hosts: Iterable[str],
     ) -> "Access":
+        if host.count(":") == 1 or "/" in host:
+            raise SettingError(f"--host takes an address alone, not {host}: the port goes in --port")
         if not token and not is_loopback(host):
             raise SettingError(
                 f"serving on {host or 'every address'} reaches beyond this machine: set STREAMSAX_TOKEN"

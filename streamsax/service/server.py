@@ -1,6 +1,7 @@
 """The service: it listens, routes each request, and drives the hub's commits."""
 
 import asyncio
+import errno
 import gc
 import signal
 import ssl
@@ -75,7 +76,9 @@ class Service:
                 lambda: Connection(self), host, port, ssl=tls, backlog=4096, **timeouts
             )
         except OSError as error:
-            raise ServiceError(f"cannot listen on {host} port {port}: {error.strerror}") from None
+            is_busy = error.errno == errno.EADDRINUSE
+            reason = "it is in use. Stop what has it, or give another --port" if is_busy else error.strerror
+            raise ServiceError(f"cannot listen on {host} port {port}: {reason}") from None
         return int(self._server.sockets[0].getsockname()[1])
 
     async def run(self) -> None:
