@@ -3,9 +3,9 @@
 The bridge is a durable `streamsax mqtt` beside a real Mosquitto. Its CPU time runs from the first message
 until the broker has confirmed the last symbol, with the series already made. Beside it is a bare paho
 `loop_forever` that subscribes alike, over MQTT 3.1.1 where paho is fastest, and only counts. A steady case is
-sent at 2,000 messages a second, and the others as fast as they go. Memory is the bridge's peak resident size.
-It leaves out some 60 MB of LLVM's file, which the bridge unmaps once its kernels are loaded, and which the
-system may keep in its cache. Series are first saved after two minutes, so one case runs for longer.
+sent at 2,000 messages a second, and the others as fast as they go. Memory is the bridge's peak resident size,
+of which about 90 MB are the shared pages of libraries, mostly LLVM's. Series are first saved after two
+minutes, so one case runs for longer.
 
 Bytes are those of whole MQTT packets, topics included, in each direction.
 

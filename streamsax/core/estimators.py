@@ -72,7 +72,7 @@ def _cuts_of(cuts: Floats, levels: Floats, channel: int) -> Floats:
 class Estimators:
     """The buffer, and numpy's views of it."""
 
-    __slots__ = ("_count", "buffer", "cuts")
+    __slots__ = ("_alphabet", "_count", "buffer")
 
     def __init__(self, settings: Settings) -> None:
         count, alphabet = len(settings.channels), settings.alphabet
@@ -82,21 +82,27 @@ class Estimators:
         room = np.zeros(size + _LINE, np.uint8)
         self.buffer: Bytes = room[-room.ctypes.data % _LINE :][:size]
         self.buffer[:_PLAN_BYTES].view(PLAN)[0] = _plan_for(settings)
-        self._count = count
+        self._count, self._alphabet = count, alphabet
         _, channels, _, cuts, levels = self._parts()
         levels[:] = (
             normal_cuts(alphabet) if settings.cuts == "gaussian" else np.arange(1, alphabet) / alphabet
         )
         cuts[:] = np.nan
-        self.cuts: Floats = cuts.reshape(count, row)[:, : alphabet - 1]
         if isinstance(settings.cuts, str):
             channels["frozen_at"] = UNDECIDED
         else:
             self.cuts[:] = settings.cuts
 
     def _parts(self) -> Any:
-        """The views that are seldom used are not kept: a fleet has many thousands of estimators."""
+        """Views are not kept: a fleet has many thousands of estimators."""
         return parts.py_func(self.buffer, self._count)  # type: ignore[attr-defined]
+
+    @property
+    def cuts(self) -> Floats:
+        used = self._alphabet - 1
+        shape = self._count, -(-used // WIDTH) * WIDTH
+        at = len(self.buffer) - (shape[0] * shape[1] + used) * 8
+        return self.buffer[at : -used * 8].view(np.float64).reshape(shape)[:, :used]
 
     @property
     def plan(self) -> Any:

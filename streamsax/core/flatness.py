@@ -16,8 +16,8 @@ from streamsax.core.lanes import (
     finite,
     greater,
     lesser,
-    load,
     load_first,
+    mask_of,
     splat,
     store_first,
     where,
@@ -40,7 +40,7 @@ class Flatness:
         self._names = settings.channels
         self._threshold = max(64.0, (settings.rate or 0) / 2)
         self._seen = True
-        self.state = np.zeros((3, -(-len(self._names) // WIDTH) * WIDTH))
+        self.state = np.zeros((3, len(self._names)))
 
     def watch(self, frames: Floats) -> None:
         self._seen = _score(frames, self._threshold, self.state) > 0
@@ -49,7 +49,7 @@ class Flatness:
         """The channels that have been flat since this was last called."""
         if not self._seen:
             return ()
-        flat = tuple(self._names[index] for index in np.flatnonzero(self.state[_PEAK, : len(self._names)]))
+        flat = tuple(self._names[index] for index in np.flatnonzero(self.state[_PEAK]))
         self.state[_PEAK] = 0
         return flat
 
@@ -74,12 +74,14 @@ def _scored(record: Record, frames: Floats, at: int, rows: range, threshold: flo
 def _score(frames: Floats, threshold: float, state: Floats) -> int:
     """Returns how many channels have a peak on record. Only one at the threshold or above is recorded."""
     length, channels = frames.shape
-    columns = state.shape[1]
     flat = 0
     for at in range(0, channels, WIDTH):
         width = min(WIDTH, channels - at)
-        last, score = load(state, _LAST * columns + at), load(state, _SCORE * columns + at)
-        peak = load(state, _PEAK * columns + at)
+        last, score = (
+            load_first(state, _LAST * channels + at, width),
+            load_first(state, _SCORE * channels + at, width),
+        )
+        peak = load_first(state, _PEAK * channels + at, width)
         for first in range(0, length, _HOP):
             stop = min(first + _HOP, length)
             if stop - first == _HOP:
@@ -92,8 +94,9 @@ def _score(frames: Floats, threshold: float, state: Floats) -> int:
             last, score, peak, _ = _scored(
                 (last, score, peak, score), frames, at, range(first, stop), threshold
             )
-        store_first(state, _LAST * columns + at, width, last)
-        store_first(state, _SCORE * columns + at, width, score)
-        store_first(state, _PEAK * columns + at, width, where(peak < threshold, 0.0, peak))
-        flat += count(load(state, _PEAK * columns + at) > 0.0)
+        store_first(state, _LAST * channels + at, width, last)
+        store_first(state, _SCORE * channels + at, width, score)
+        peak = where(mask_of((1 << width) - 1), where(peak < threshold, 0.0, peak), 0.0)
+        store_first(state, _PEAK * channels + at, width, peak)
+        flat += count(peak > 0.0)
     return flat

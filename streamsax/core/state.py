@@ -33,7 +33,7 @@ def pack(kind: str, state: State) -> bytes:
     def set_aside(array: NDArray[Any] | np.generic) -> Any:
         if isinstance(array, np.generic):
             return array.item()
-        arrays.append(np.ascontiguousarray(array))
+        arrays.append(array.ravel())
         return {"$array": [_DTYPES.index(array.dtype.str), array.shape]}
 
     header = json.dumps([kind, state], default=set_aside, separators=(",", ":")).encode()

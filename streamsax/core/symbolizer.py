@@ -163,7 +163,7 @@ class Symbolizer:
         return typical[np.arange(self._width), rows.astype(np.intp)].reshape(np.shape(symbols))
 
     def save(self) -> state.State:
-        if not self.filled:
+        if not self.filled and not self.settings.timed:
             self._estimators.tallies[:] = 0  # Spent, and all that would tell one chunking from another.
         return {"filled": self.filled, "estimators": self.buffer}
 

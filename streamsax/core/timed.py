@@ -6,7 +6,7 @@ import numpy as np
 
 from streamsax.core import state
 from streamsax.core.arrays import Bytes, Floats
-from streamsax.core.estimators import symbolize, warming_left
+from streamsax.core.estimators import parts, symbolize, warming_left
 from streamsax.core.jit import expanded, inline, kernel
 from streamsax.core.lanes import (
     WIDTH,
@@ -47,11 +47,9 @@ _EXPIRY = 2
 
 
 @expanded
-def _parts(values: Floats) -> tuple[Floats, Floats, Floats]:
-    """The registers, the held values and the tallies."""
-    lanes = (len(values) - _REGISTERS) // (3 + TALLY_FIELDS)
-    tallies_at = _REGISTERS + 3 * lanes
-    return values[:_REGISTERS], values[_REGISTERS:tallies_at].reshape(3, lanes), values[tallies_at:]
+def _parts(values: Floats) -> tuple[Floats, Floats]:
+    """The registers and the held values. The open segment's tallies lie with the estimators."""
+    return values[:_REGISTERS], values[_REGISTERS:].reshape(3, (len(values) - _REGISTERS) // 3)
 
 
 class TimedSegments:
@@ -61,7 +59,7 @@ class TimedSegments:
 
     def __init__(self, settings: Settings) -> None:
         lanes = -(-len(settings.channels) // WIDTH) * WIDTH
-        self.registers = np.zeros(_REGISTERS + (3 + TALLY_FIELDS) * lanes)
+        self.registers = np.zeros(_REGISTERS + 3 * lanes)
         self.registers[:OPEN] = settings.segment, settings.hold or settings.segment
         self.restart()
 
@@ -175,8 +173,9 @@ def _close(
     until: float,
     most: int,
 ) -> tuple[int, int, int, float, Bytes, Floats, int]:
-    registers, held, tallies = _parts(values)
+    registers, held = _parts(values)
     segment, channels = registers[SEGMENT], frames.shape[1]
+    tallies = parts(buffer, channels)[2]
     step = groups_of(channels) * WIDTH
     if np.isnan(registers[OPEN]) and len(times):
         _open(registers, tallies, segment_at(times[0], segment))

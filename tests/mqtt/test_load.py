@@ -1,10 +1,8 @@
 """What keeps a bridge light must not slow it down or change what it reads."""
 
-import sys
 import time
 
 import psutil
-import pytest
 
 from streamsax import client
 from streamsax.mqtt.inbox import TICK_SECONDS
@@ -36,12 +34,8 @@ def test_a_first_run_holds_no_more_memory_than_a_later_one(site, tmp_path):
     assert first < psutil.Process(bridge.process.pid).memory_info().rss + 20e6
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lists a process's pages")
-def test_the_compiler_leaves_memory_and_comes_back_for_a_producer_with_other_settings(site):
+def test_a_producer_with_other_settings_gets_the_kernels_that_it_needs(site):
     _, bridge, peer = site.whole("--segment", "60s")
-    maps = psutil.Process(bridge.process.pid).memory_maps()
-    [llvm] = [one for one in maps if "libllvmlite" in one.path]
-    assert llvm.rss < 25e6
     with client.publish(f"{bridge.url}/publish/eeg?segment=2&rate=8&highpass=1", channels=1) as producer:
         producer.send([[1.0], [2.0]])
     assert peer.rows("eeg", 1) == {0: 4}
