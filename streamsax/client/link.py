@@ -5,6 +5,7 @@ import logging
 import os
 import random
 import re
+import sys
 import threading
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Mapping
@@ -22,6 +23,7 @@ from streamsax.core.errors import InputError, ServiceError, SettingError
 DEFAULT_SERVER = "ws://127.0.0.1:8765"
 FIRST_PAUSE, LONGEST_PAUSE = 0.05, 5.0
 _QUIET_SECONDS = 1
+_THREAD_NAME = "streamsax client"
 _URL_ADVICE = f"a server's URL looks like {DEFAULT_SERVER}, with any token apart from it"
 # Taken for a stream's name, this would reach the wrong server, or wait there for ever.
 _MISTYPED_URL = re.compile(r"(wss?|https?)(:/|:?//)|[^/]+:[0-9]+/(publish|subscribe)/")
@@ -175,7 +177,7 @@ def raise_if_final(error: dict[str, Any]) -> None:
 @cache
 def _background_loop(_process: int) -> asyncio.AbstractEventLoop:
     loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name="streamsax client", daemon=True).start()
+    threading.Thread(target=loop.run_forever, name=_THREAD_NAME, daemon=True).start()
     return loop
 
 
@@ -186,3 +188,13 @@ def wait_for(work: Coroutine[Any, Any, Result]) -> Result:
         return future.result()
     finally:
         future.cancel()
+
+
+def wait_for_closing(work: Coroutine[Any, Any, None]) -> None:
+    """`wait_for`, for the end of a block. A dropped generator runs that wherever it is collected."""
+    if sys.is_finalizing():  # The loop's thread has stopped, and would never answer.
+        work.close()
+    elif threading.current_thread().name == _THREAD_NAME:
+        asyncio.run_coroutine_threadsafe(work, asyncio.get_running_loop())
+    else:
+        wait_for(work)

@@ -1,6 +1,8 @@
 """Publishing: an outbox, a task that keeps sending it, and a face each for asyncio and for plain loops."""
 
 import asyncio
+import atexit
+import os
 import secrets
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -12,7 +14,7 @@ from numpy.typing import ArrayLike
 from websockets.asyncio.client import ClientConnection
 from websockets.exceptions import ConnectionClosed
 
-from streamsax.client.link import Address, raise_if_final, stay_connected, wait_for
+from streamsax.client.link import Address, raise_if_final, stay_connected, wait_for, wait_for_closing
 from streamsax.client.outbox import Outbox
 from streamsax.core import checks
 from streamsax.core.errors import ServiceError
@@ -97,10 +99,17 @@ class Publisher:
 
     def __enter__(self) -> "Producer":
         wait_for(self.__aenter__())
+        atexit.register(self._end_with_program, os.getpid())
         return Producer(self)
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        wait_for(self.__aexit__(kind))
+        atexit.unregister(self._end_with_program)
+        wait_for_closing(self.__aexit__(kind))
+
+    def _end_with_program(self, process: int) -> None:
+        """The block was never left, as in a generator: this is the last chance to send what waits."""
+        if process == os.getpid():
+            wait_for(self.__aexit__(SystemExit))
 
     async def _session(self) -> None:
         offset, parameters = self._first_offset, self._parameters

@@ -11,7 +11,7 @@ from typing import Any, Self
 import orjson
 from websockets.asyncio.client import ClientConnection
 
-from streamsax.client.link import Address, raise_if_final, stay_connected, wait_for
+from streamsax.client.link import Address, raise_if_final, stay_connected, wait_for, wait_for_closing
 from streamsax.core.errors import ServiceError
 
 Message = dict[str, Any]
@@ -143,7 +143,7 @@ class Subscription:
         return wait_for(self.__aenter__())
 
     def __exit__(self, *_: object) -> None:
-        wait_for(self.__aexit__())
+        wait_for_closing(self.__aexit__())
 
     async def _session(self) -> None:
         parameters = self._parameters

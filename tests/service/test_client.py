@@ -269,3 +269,30 @@ def test_an_async_producer_sends_though_its_source_blocks(server, name):
 
     with client.subscribe(f"{server.url}/subscribe/{name}") as subscription:
         assert asyncio.run(main(subscription)) == ["stream", "symbols"]
+
+
+def test_a_program_ends_with_its_generators_still_open(server, name):
+    code = f"""
+import gc
+from streamsax import client
+from streamsax.client.link import wait_for
+
+def sink():
+    with client.publish("{server.url}/publish/{name}", channels=1) as producer:
+        while True:
+            producer.send((yield))
+
+async def collect():
+    gc.collect()
+
+readings = sink()
+next(readings)
+readings.send([1, 2, 3])
+messages, cycle = iter(client.subscribe("{server.url}")), [iter(client.subscribe("{server.url}"))]
+next(messages), next(cycle[0]), cycle.append(cycle)
+del cycle
+wait_for(collect())
+"""
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=30)
+    assert (result.returncode, result.stderr) == (0, "")
+    assert [stream["frames"] for stream in client.streams(server.url) if stream["name"] == name] == [3]
