@@ -4,6 +4,7 @@ A command's module has ``configure(parser)`` and ``run(arguments)``, and leaves 
 """
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -30,6 +31,10 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    # A stream's name may hold any character, and a daemon may have no output at all.
+    sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     words = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(prog="streamsax", description="Live sensor frames in, symbols out.")
     parser.add_argument("--version", action="version", version=f"streamsax {__version__}")

@@ -53,7 +53,7 @@ def _as_values(frames: Any, channels: Names | None) -> tuple[NDArray[Any], Names
     """A copy, since callers reuse their buffers. It keeps a narrow dtype, and never narrows one."""
     if channels is None:
         channels = checks.channels(max(1, np.atleast_1d(as_numbers(frames)).shape[-1]))
-    values = as_frames(frames, len(channels))
+    values = as_frames(frames, len(channels), channels)
     return values.astype(values.dtype if values.dtype in _NAME_OF else FLOAT, "C"), channels
 
 

@@ -1,6 +1,7 @@
 """Whatever callers have, as the arrays that kernels take."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,16 @@ FLOAT, BYTE = np.dtype(np.float64), np.dtype(np.uint8)
 PIECE_SAMPLES = 1 << 16
 
 
+def _from_objects(array: NDArray[Any], what: str) -> Floats:
+    """numpy alone would parse text, count dates, and refuse pandas' null."""
+    for kind in set(map(type, array.flat)):
+        if kind.__name__ == "NAType":
+            array = np.reshape([None if type(item) is kind else item for item in array.flat], array.shape)
+        elif kind is np.timedelta64 or not issubclass(kind, Number | np.bool_ | None):
+            raise InputError(f"{what} must be real numbers, not {'text' if kind is str else kind.__name__}")
+    return array.astype(FLOAT)
+
+
 def as_numbers(values: ArrayLike, what: str = "frames") -> NDArray[Any]:
     """A numeric array, not copied if it is one already. Nulls and masked values become NaN."""
     try:
@@ -25,8 +36,9 @@ def as_numbers(values: ArrayLike, what: str = "frames") -> NDArray[Any]:
             return np.where(np.ma.getmaskarray(values), np.nan, as_numbers(values.data, what))
         array = np.asarray(values)
         if array.dtype == object:
-            nullable = getattr(values, "to_numpy", None)
-            array = nullable(dtype=FLOAT, na_value=np.nan) if nullable else array.astype(FLOAT)
+            array = _from_objects(array, what)
+    except InputError:
+        raise
     except (TypeError, ValueError, OverflowError):
         raise InputError(f"{what} must be numbers, in rows of equal length") from None
     if array.dtype.kind not in "fiub":
@@ -36,9 +48,27 @@ def as_numbers(values: ArrayLike, what: str = "frames") -> NDArray[Any]:
     return array
 
 
-def as_frames(values: ArrayLike, channels: int) -> NDArray[Any]:
-    """One frame or many as ``(frames, channels)``, in the type and order that they came in."""
-    array = values if type(values) is np.ndarray and values.dtype.kind == "f" else as_numbers(values)
+def _by_name(values: Any, names: Sequence[str]) -> NDArray[Any]:
+    """Values that carry the channels' names, as a dict or a data frame does, go by those."""
+    if isinstance(values, dict) and values and names:
+        if unknown := values.keys() - set(names):
+            raise InputError(f"there is no channel {min(map(str, unknown))[:40]!r}")
+        return as_numbers([values.get(name, np.nan) for name in names]).T
+    array = as_numbers(values)
+    if len(names) < 2 or not array.ndim or array.shape[-1] != len(names):
+        return array
+    labels = getattr(values, "columns" if array.ndim > 1 else "index", ())
+    places = {} if callable(labels) else {label: place for place, label in enumerate(labels)}
+    if not places or all(places.get(name, place) == place for place, name in enumerate(names)):
+        return array
+    if lacking := [name for name in names if name not in places]:
+        raise InputError(f"the columns are not in the channels' order, and {lacking[0]!r} is not among them")
+    return array[..., [places[name] for name in names]]
+
+
+def as_frames(values: ArrayLike, channels: int, names: Sequence[str] = ()) -> NDArray[Any]:
+    """One frame or many as ``(frames, channels)``, in the type and memory order that they came in."""
+    array = values if type(values) is np.ndarray and values.dtype.kind == "f" else _by_name(values, names)
     if array.ndim == 2 and array.shape[1] == channels:
         return array
     if array.ndim > 2:

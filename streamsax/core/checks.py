@@ -8,7 +8,7 @@ import json
 import math
 import re
 from collections.abc import Callable
-from datetime import timedelta
+from datetime import datetime, timedelta
 from numbers import Integral, Real
 from typing import Any
 
@@ -40,7 +40,7 @@ def number(value: Any) -> float:
     try:
         if isinstance(value, Real | str) and not isinstance(value, bool) and math.isfinite(float(value)):
             return float(value)
-    except (ValueError, OverflowError):
+    except (TypeError, ValueError, OverflowError):
         pass
     raise ValueError("a finite number")
 
@@ -54,11 +54,15 @@ def between(low: float, high: float) -> Check:
     return check
 
 
+def _is_whole(value: Any) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool | np.timedelta64)
+
+
 def count(low: int, high: int) -> Check:
     def check(value: Any) -> int:
         if isinstance(value, str) and re.fullmatch(r" *[0-9]{1,20} *", value):
             value = int(value)
-        if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        if not _is_whole(value) or not low <= int(value) <= high:
             raise ValueError(f"a whole number from {low} to {high:,}")
         return int(value)
 
@@ -68,12 +72,12 @@ def count(low: int, high: int) -> Check:
 def duration(value: Any) -> Seconds:
     """Text such as ``90s`` or ``5min``, a timedelta, or a number of seconds."""
     try:
-        if isinstance(value, timedelta):
-            value = value.total_seconds()
+        if isinstance(value, timedelta | np.timedelta64):
+            value = value / np.timedelta64(1, "s")
         elif isinstance(value, str) and (match := _DURATION.fullmatch(value.strip().lower())):
             value = float(match[1]) * _UNITS[match[2]]
         return Seconds(between(0, _LONGEST_DURATION)(value))
-    except ValueError:
+    except (TypeError, ValueError):
         raise ValueError("a duration such as 500ms, 60s, 5min, 1h or 2d, of up to 300 years") from None
 
 
@@ -81,7 +85,7 @@ def count_or_duration(high: int) -> Check:
     def check(value: Any) -> int | Seconds:
         has_unit = isinstance(value, str) and value.strip()[-1:].isalpha()
         try:
-            if not (has_unit or isinstance(value, Seconds | timedelta)):
+            if not (has_unit or isinstance(value, Seconds | timedelta | np.timedelta64)):
                 return int(count(1, high)(value))
             if duration(value) >= 0.001:
                 return duration(value)
@@ -98,7 +102,19 @@ def label(value: Any) -> str:
     return value.encode(errors="replace").decode()
 
 
+def in_seconds(times: Any) -> Any:
+    """Dates, one or many, as seconds since 1970. Anything else is left as it is."""
+    if isinstance(times, datetime):
+        return times.timestamp() if times == times else math.nan
+    if getattr(getattr(times, "dtype", None), "kind", "") == "M":
+        return (np.asarray(times, "datetime64[us]") - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+    if isinstance(times, list | tuple) and times and isinstance(times[0], datetime | np.datetime64):
+        return list(map(in_seconds, times))
+    return times
+
+
 def time(value: Any) -> float:
+    value = in_seconds(value)
     if isinstance(value, str) or abs(number(value)) > LATEST_TIME:
         raise ValueError(f"a number of seconds, up to {LATEST_TIME:g}")
     return number(value)
@@ -150,6 +166,8 @@ def channels(value: Any) -> tuple[str, ...]:
     """Names. A bare count names its channels ``0``, ``1`` and so on."""
     if not np.iterable(value) or (isinstance(value, str) and re.fullmatch(r"[-+0-9. ]*", value)):
         return tuple(map(str, range(count(1, MAX_CHANNELS)(value))))
+    if isinstance(value, set | frozenset):
+        raise ValueError("names in an order, which a set lacks")
     names = tuple(str(name) if isinstance(name, Integral | str) else "" for name in _items(value))
     if not 1 <= len(names) <= MAX_CHANNELS:
         raise ValueError(f"1 to {MAX_CHANNELS:,} names")

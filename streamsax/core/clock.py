@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from streamsax.core.arrays import Floats, as_numbers, for_kernels
-from streamsax.core.checks import LATEST_TIME
+from streamsax.core.checks import LATEST_TIME, in_seconds
 from streamsax.core.errors import InputError
 from streamsax.core.settings import Settings
 
@@ -21,9 +21,7 @@ def as_times(times: ArrayLike, frames: int) -> float | Floats:
     """Checked times, in seconds. NaN stands for a frame without one."""
     if isinstance(times, float) and abs(times) <= LATEST_TIME:
         return float(times)
-    if getattr(getattr(times, "dtype", None), "kind", "") == "M":
-        times = (np.asarray(times, "datetime64[us]") - np.datetime64(0, "s")) / np.timedelta64(1, "s")
-    seconds = for_kernels(as_numbers(times, "times"))
+    seconds = for_kernels(as_numbers(in_seconds(times), "times"))
     if seconds.ndim and seconds.shape != (frames,):
         raise InputError(f"there are {frames} frames, but times has the shape {seconds.shape}")
     if (wild := (seconds > LATEST_TIME) | (seconds < -LATEST_TIME)).any():

@@ -76,7 +76,7 @@ class Symbolizer:
 
     def push(self, frames: ArrayLike) -> Bytes:
         """Take ``(n, channels)`` frames, or one. Returns ``(segments finished, channels)`` symbols."""
-        frames = as_frames(frames, self._width)
+        frames = as_frames(frames, self._width, self.settings.channels)
         symbols = np.empty(((self.filled + len(frames)) // self.segment, self._width), BYTE)
         if frames.dtype is FLOAT and frames.flags.carray:
             self.fill(frames, NOTHING, 0.0, symbols, NOTHING)

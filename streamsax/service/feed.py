@@ -42,7 +42,6 @@ def new_epoch() -> str:
 class Feed:
     __slots__ = (
         *_FACTS,
-        "_description",
         "cuts",
         "history_bytes",
         "id",
@@ -72,7 +71,6 @@ class Feed:
         self.writing = [0, 0]
         self.notes: dict[str, Any] = {}
         """JSON values that a bridge keeps with the stream."""
-        self._description: dict[str, Any] | None = None
         self.cuts: Cuts | None = None
         self.tail = bytearray()
         self.tail_first = self.history_bytes = 0
@@ -83,8 +81,7 @@ class Feed:
         return self.was_reset and not self.frames
 
     def description(self) -> dict[str, Any]:
-        self._description = self._description or description(self.settings)
-        return self._description
+        return description(self.settings)
 
     def facts(self) -> bytes:
         return dumps({"settings": self.settings.changed(), **{name: getattr(self, name) for name in _FACTS}})

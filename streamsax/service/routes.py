@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cache
 from http import HTTPStatus
 from importlib.resources import files
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -63,7 +63,7 @@ def answer(service: "Service", route: str, name: str, parameters: dict[str, str]
         return _JSON, b'{"status":"ok"}'
     service.hub.commit()
     if route == "streams" and not name:
-        return _JSON, messages.dumps(_listing(service, parameters))
+        return _JSON, _listing(service, parameters)
     if route == "metrics" and not name:
         registry = CollectorRegistry()
         registry.register(_Metrics(service))
@@ -79,16 +79,18 @@ def answer(service: "Service", route: str, name: str, parameters: dict[str, str]
     )
 
 
-def _listing(service: "Service", parameters: dict[str, str]) -> dict[str, Any]:
+def _listing(service: "Service", parameters: dict[str, str]) -> bytes:
     """The first ``limit`` streams that fit the wildcard ``name`` and hold each word of ``search``."""
     wanted = name_matcher(check_name(parameters.get("name", "*"), "name", wildcards=True))
     limit = checked("limit", checks.optional(checks.count(0, 2**31)), parameters.get("limit"))
     names = sorted(filter(wanted, service.hub.feeds))
     for word in set(parameters.get("search", "")[:MAX_NAME].casefold().split()):
         names = [name for name in names if word in name.casefold()]
-    feeds = {name: service.hub.feeds[name] for name in names[:limit]}
-    streams = [
-        {
+    # Encoded one by one: thousands of dicts at once would take ten times the memory.
+    entries = bytearray()
+    for name in names[:limit]:
+        feed = service.hub.feeds[name]
+        entry = {
             "name": name,
             "stream": name,
             "epoch": feed.epoch,
@@ -99,9 +101,8 @@ def _listing(service: "Service", parameters: dict[str, str]) -> dict[str, Any]:
             "producers": len(service.producers.by_stream.get(name, ())),
             **({"counts": feed.stream.counts} if feed.stream else {}),
         }
-        for name, feed in feeds.items()
-    ]
-    return {"streams": streams, "total": len(names), "time": time.time()}
+        entries += messages.dumps(entry) + b","
+    return b'{"streams":[%b],"total":%d,"time":%r}' % (bytes(entries[:-1]), len(names), time.time())
 
 
 class _Metrics(Collector):

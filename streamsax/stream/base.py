@@ -37,6 +37,7 @@ class Stream:
         "_conditioner",
         "_flatness",
         "_is_conditioned",
+        "_names",
         "_reported_cuts",
         "_resets",
         "_steady",
@@ -81,7 +82,7 @@ class Stream:
         self.settings = settings
         self.symbolizer = Symbolizer.within(settings)
         self.seq = self.frames = self._resets = 0
-        self._width = len(settings.channels)
+        self._names, self._width = settings.channels, len(settings.channels)
         self._conditioner = Conditioner(settings)
         self._is_conditioned = bool(self._conditioner.stages or settings.missing)
         self._flatness = Flatness(settings)
@@ -98,7 +99,7 @@ class Stream:
         ``times`` are seconds: one for each frame, or the first frame's alone. ``arrived`` stands in
         where there are none.
         """
-        return self._push(as_frames(frames, self._width), times, arrived)
+        return self._push(as_frames(frames, self._width, self._names), times, arrived)
 
     def advance(self, now: float) -> list[Event]:
         """Time has passed with no reading. This closes timed segments, and means nothing to counted ones."""
