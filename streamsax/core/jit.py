@@ -12,8 +12,10 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import cgutils
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
+from numba.extending import intrinsic
 from platformdirs import user_cache_dir
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -76,3 +78,13 @@ def inline(function: Function) -> Function:
 def expanded(function: Function) -> Function:
     """A helper that returns views. Its body joins its caller's, to count references as that does."""
     return cast(Function, numba.njit(inline="always")(function))
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def scratch_ints(_typing: Any) -> Any:
+    """``scratch_ints()``: room on the stack for 16 integers, for a helper. Indices are not checked."""
+
+    def generate(context: Any, builder: Any, *_: Any) -> Any:
+        return cgutils.alloca_once(builder, context.get_value_type(numba.int64), size=16)
+
+    return numba.types.CPointer(numba.int64)(), generate

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from streamsax.core.arrays import Floats
-from streamsax.core.jit import helper, inline
+from streamsax.core.jit import helper, inline, scratch_ints
 from streamsax.core.sorting import ranked, sort
 
 BLOCK = 256
@@ -33,6 +33,7 @@ Sketch = Any
 
 _FULL_RESOLUTION = 288
 _WIDEST_STRIDE = 16
+_ONE = np.uint64(1)
 _GOLDEN = 0.6180339887498949
 
 
@@ -84,27 +85,31 @@ def close_block(sketch: Sketch, generation: int) -> None:
 def _thin(sketch: Sketch, size: int) -> None:
     """Merge neighbours of one generation into their centroid, lightest first, until ``size`` are left."""
     values, tags = sketch.values, sketch.tags
+    latest = scratch_ints()
     limit = sketch.weight // size + 1
     while sketch.size > size:
+        for generation in range(GENERATIONS):
+            latest[generation] = -1
         kept = 0
         for point in range(sketch.size):
             value, tag = values[point], tags[point]
-            place = kept - 1
-            while place >= 0 and _generation(tags[place]) != _generation(tag):
-                place -= 1
-            if place >= 0 and _weight(tags[place]) + _weight(tag) <= limit:
-                merged = tags[place] + _weight(tag) * GENERATIONS
-                value = _between(values[place], value, _weight(tag) / _weight(merged))
-                tag = merged
-                while place + 1 < kept and values[place + 1] < value:
-                    values[place], tags[place] = values[place + 1], tags[place + 1]
-                    place += 1
+            place = latest[_generation(tag)]
+            if place >= 0 and _weight(tags[np.uint64(place)]) + _weight(tag) <= limit:
+                tags[place] += _weight(tag) * GENERATIONS
+                values[place] = _between(values[place], value, _weight(tag) / _weight(tags[place]))
             else:
-                place = kept
+                values[np.uint64(kept)], tags[np.uint64(kept)] = value, tag
+                latest[_generation(tag)] = kept
                 kept += 1
-            values[place], tags[place] = value, tag
         sketch.size = kept
         limit += limit // 8 + 1
+    # Centroids have moved up, past a few points of other generations.
+    for point in range(sketch.size - 2, -1, -1):
+        place, value, tag = np.uint64(point), values[point], tags[point]
+        while place + _ONE < sketch.size and values[place + _ONE] < value:
+            values[place], tags[place] = values[place + _ONE], tags[place + _ONE]
+            place += _ONE
+        values[place], tags[place] = value, tag
 
 
 @helper
