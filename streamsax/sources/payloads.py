@@ -125,12 +125,14 @@ class Payloads:
         elif (
             role is Role.TIME
             and len(spelled) > 1
+            and spelled != "elapsed"  # Zigbee2MQTT's milliseconds since the message before
             and (last == name or spelled in ("time", "timestamp", "ts"))
         ) or name in ("t", "received_at", "created_at"):
             use = _TIME
         else:
             identifies = role in (Role.KEY, Role.IDENTITY) and spelled not in ("sensor", "meter", "probe")
-            use = _SKIP if self._patterns or identifies or role in _NO_READING else _TAKE
+            stamps = (role is Role.TIME and len(spelled) > 2) or spelled.endswith(" ts")
+            use = _SKIP if self._patterns or identifies or stamps or role in _NO_READING else _TAKE
         if len(self._uses) >= 4 * MAX_READINGS:
             self._uses.clear()
         self._uses[name] = use
@@ -138,12 +140,12 @@ class Payloads:
 
     def _readings(self, leaves: dict[str, Any], time: float | None = None) -> list[Reading]:
         _check_count(len(leaves))
-        found, uses = [], self._uses
+        found, uses, given, clocks = [], self._uses, time, 0
         for name, value in leaves.items():
             use = uses[name] if name in uses else self._use(name)
             if use == _TIME:
                 stated = _seconds(value)
-                time = stated if time is None else time
+                time, clocks = stated if time is None else time, clocks + 1
                 if stated is not None or name != "t" or self._patterns:  # A small t is a temperature.
                     continue
             elif use == _SKIP:
@@ -155,6 +157,8 @@ class Payloads:
                 kind is int or (kind is bool and use == _CHOSEN) or (kind is str and _is_plain_number(value))
             ):
                 found.append((name, float(value)))
+        if clocks > 1 and given is None:
+            time = _best_time({name: value for name, value in leaves.items() if uses.get(name) == _TIME})
         return [(name, value, time) for name, value in found]
 
     def _json(self, value: Any, now: float | None) -> list[Reading]:
@@ -253,6 +257,18 @@ def _senml_seconds(time: float, now: float | None) -> float | None:
     if _EARLIEST <= time < _LATEST:
         return time
     return now + time if time and now and abs(time) < _EARLIEST else None
+
+
+def _best_time(stamps: dict[str, Any]) -> float | None:
+    """The outermost time, and of those the latest: the others tell of a day, or of an earlier change."""
+    within = [value for value in stamps.values() if type(value) is str and dates.is_time_of_day(value)]
+    ranked = [
+        (-name.count("."), seconds)
+        for name, value in stamps.items()
+        for stamp in [value, *(f"{value} {time}" for time in within[:1])]
+        if (seconds := _seconds(stamp)) is not None
+    ]
+    return max(ranked)[1] if ranked else None
 
 
 def _seconds(value: Any) -> float | None:

@@ -123,3 +123,19 @@ def test_every_number_comes_out_under_its_path(nested):
         (f"{outer}.{inner}", value, None) for outer in nested for inner, value in nested[outer].items()
     ]
     assert read(json.dumps(nested)) == expected
+
+
+@pytest.mark.parametrize(
+    ("stamps", "time"),
+    [
+        ({"date": "2023-11-14", "time": "22:13:20"}, T),
+        ({"date": "2023-11-14", "timestamp": T}, T),
+        ({"last_changed": "2023-11-01T00:00:00Z", "last_updated": "2023-11-14T22:13:20Z"}, T),
+        ({"radio": {"timestamp": 2463457000}, "received_at": "2023-11-14T22:13:20Z"}, T),
+        ({"time": "22:13", "unixtime": T}, T),
+        ({"elapsed": 600_000_000}, None),
+        ({"aenergy": {"minute_ts": T}, "sys": {"unixtime": T}}, None),
+    ],
+)
+def test_only_the_readings_own_time_counts_and_no_time_is_a_reading(stamps, time):
+    assert read(json.dumps({**stamps, "temp": 3})) == [("temp", 3, time)]
