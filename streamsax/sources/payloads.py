@@ -38,6 +38,7 @@ _INFLUX_LINE = re.compile(
 )
 _INFLUX_FIELD = re.compile(r'((?:[^,=\\]|\\.)++)=("(?:[^"\\]|\\.)*+"|[^,"]++)(?:,|$)')
 _INFLUX_PART = re.compile(r"(?:[^,\\]|\\.)+")
+_starts_with_pair = re.compile(r"[^ ,=\\]*=").match
 _TRUTH = {"t": True, "true": True, "f": False, "false": False}
 
 
@@ -84,7 +85,8 @@ def is_senml(value: Any) -> bool:
 
 
 def is_influx(line: str) -> bool:
-    return "=" in line and _INFLUX_LINE.fullmatch(line) is not None
+    """Not ``temp=21.5 hum=40``, which would name a new series after every temperature."""
+    return "=" in line and _INFLUX_LINE.fullmatch(line) is not None and not _starts_with_pair(line)
 
 
 class Payloads:
@@ -106,7 +108,7 @@ class Payloads:
         """
         if len(payload) > MAX_PAYLOAD_BYTES:
             raise InputError(f"it has {len(payload):,} bytes, over the limit of {MAX_PAYLOAD_BYTES:,}")
-        payload = payload.strip()
+        payload = payload.strip(b" \t\r\n\0")  # Firmware in C often sends the string's end too.
         if payload[:1] in (b"{", b"["):
             return self._json(load_json(payload), now)
         try:

@@ -139,3 +139,12 @@ def test_every_number_comes_out_under_its_path(nested):
 )
 def test_only_the_readings_own_time_counts_and_no_time_is_a_reading(stamps, time):
     assert read(json.dumps({**stamps, "temp": 3})) == [("temp", 3, time)]
+
+
+def test_pairs_are_not_line_protocol():
+    assert read("temp=21.5 hum=40") == read("temp=21.5,hum=40 co2=400") == []
+
+
+def test_a_c_strings_end_is_no_part_of_the_payload():
+    assert read(b"21.5\0") == [("", 21.5, None)]
+    assert read(b'{"a": 1}\0') == [("a", 1, None)]
