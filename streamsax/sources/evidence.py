@@ -12,6 +12,8 @@ from streamsax.sources.table import Column, Table
 
 ENOUGH_ROWS = 16
 _CODES = 32
+_PANDAS_INDEX = re.compile(r"unnamed 0( \d+)?")
+_WHEN = re.compile(r"time|date|\b(at|ts|when|unnamed|created|recorded|received|logged)\b")
 # Such as /muse/eeg, in each row of a log of OSC messages.
 _OSC_ADDRESS = re.compile(r"(/[\w-]+){2,}")
 
@@ -63,10 +65,14 @@ def _of_numbers(role: Role, spelled: str, values: Column) -> Role:
 def _of_unknown_name(spelled: str, values: Column, has_header: bool) -> Role:
     if counters.wraps(values):
         return Role.COUNTER
-    if is_epoch(values) and (not has_header or re.search(r"time|date|\b(at|ts|when|unnamed)\b", spelled)):
+    if is_epoch(values) and (not has_header or _WHEN.search(spelled)):
         return Role.TIME
-    if spelled == "unnamed 0" and (_rises(values) or counters.counts(values) or len(values) == 1):
-        return Role.ROW if np.all(values == np.round(values)) else Role.TIME
+    if _PANDAS_INDEX.fullmatch(spelled):
+        # Sorting, filtering and joining leave an index in any order.
+        if np.all(values == np.round(values)) and (values.min() >= 0 or _rises(values)):
+            return Role.ROW
+        if _rises(values) or _rises(values[::-1]) or len(values) == 1:
+            return Role.TIME
     if MAYBE_COUNTER.fullmatch(spelled) and (
         counters.counts(values) or (len(values) == 1 and spelled != "count")
     ):

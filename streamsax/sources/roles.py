@@ -88,7 +88,9 @@ _COMPILED = [
 ]
 
 # These are counters only if their values count.
-MAYBE_COUNTER = re.compile(r"n|i|k|no|nr|num|number|count|cnt|samples?|frame|packet|pkt|tick|step|scan|")
+MAYBE_COUNTER = re.compile(
+    r"n|i|k|no|nr|num|number|count|cnt|samples?|frame|packet|pkt|tick|step|scan|level 0|"
+)
 # In a long log, this column holds the readings, though some of them are words.
 VALUE = re.compile(r"value|val|state|reading|payload")
 

@@ -303,3 +303,18 @@ def test_signals_and_only_signals_become_channels(tmp_path_factory, signals, ext
 def test_text_is_no_channel_even_if_asked_for(tmp_path):
     with pytest.raises(StreamsaxError, match="'b' holds text, such as 'x'"):
         opened(tmp_path, "a,b\n1,x\n2,y\n", columns="b")
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("", K[::-1]),
+        ("", np.random.default_rng(0).permutation(N)),
+        ("Unnamed: 0.1", K),
+        ("level_0", K),
+        ("created", EPOCH + K),
+    ],
+)
+def test_an_index_that_pandas_saved_is_no_channel(tmp_path, name, values):
+    recording = opened(tmp_path, table([name, "a", "b"], zip(values, *noise(2), strict=True)))
+    assert recording.channels == ["a", "b"]
