@@ -18,6 +18,11 @@ NULLS = frozenset(
     ["", "?", "-", "--", "NA", "N/A", "n/a", "na", "#N/A", "<NA>", "null", "NULL", "Null", "None", "\\N"]
 )
 
+ASK_DECIMAL = (
+    "may have decimals or thousands: pass --decimal point if 1,234 is over a thousand, "
+    "or --decimal comma if 1.234 is"
+)
+
 _DECORATION = re.compile(r"^'|(?<=\d)[ '\u2019](?=\d{3}(?!\d))|\s?(%|°[CF]?)$")
 _GROUPED = {
     ".": re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?"),
@@ -75,6 +80,23 @@ class Numerals:
         values = [known[cell] for cell in cells]
         return np.array(values, np.float64), [row for row, value in enumerate(values) if value is None]
 
+    def for_column(self, cells: Sequence[str]) -> "Numerals":
+        """A column may show further down that it has the other decimal mark, and then 1,234 has it too."""
+        other = _OTHER[self.decimal]
+        if other in "".join(cells):
+            shown = {_mark_shown_by(cell) for cell in set(cells)} - {None}
+            if shown == {other}:
+                return Numerals(other, certain=True)
+            if other in shown:  # Both marks make decimals here, so neither groups thousands.
+                return Numerals(other)
+        return self
+
+    def doubtful(self, cells: Sequence[str]) -> list[int]:
+        """The positions of cells such as 1,234, if the file has shown no decimal mark."""
+        if self != Numerals() or "," not in "".join(cells):
+            return []
+        return [row for row, cell in enumerate(cells) if "," in cell and _EITHER_WAY.fullmatch(cell)]
+
     def typed(self, cells: Sequence[str], share: float) -> Column:
         """Numbers, if at least this share of the cells that hold anything are numbers, and else text."""
         # Times are all different, and slow to fail as numbers, so a few cells are tried first.
@@ -107,10 +129,7 @@ def numerals_of(rows: Sequence[Sequence[str]], separator: str, decimal: str | No
             continue
         # Only this column can say whether its 1,234 is a fraction: another's may be written otherwise.
         if (cell[-4] == "," or separator == ";") and _may_be_thousands(column, cell[-4], bool(marks)):
-            raise InputError(
-                f"{cell!r} may have decimals or thousands: pass --decimal point if 1,234 is over a thousand, "
-                "or --decimal comma if 1.234 is"
-            )
+            raise InputError(f"{cell!r} {ASK_DECIMAL}")
         if cell[-4] == "," and not marks:
             numerals = Numerals(",")
     return numerals

@@ -11,7 +11,7 @@ from dataclasses import replace
 
 from streamsax.core.errors import InputError
 from streamsax.sources import headsets
-from streamsax.sources.cells import as_text
+from streamsax.sources.cells import ASK_DECIMAL, Numerals, as_text
 from streamsax.sources.choices import Choices
 from streamsax.sources.dialect import TOTALS, Dialect, Row, is_comment, is_null, is_value, sniff, stated_rate
 from streamsax.sources.duck import read_ahead
@@ -72,6 +72,7 @@ class _Lines:
 
     def __init__(self, dialect: Dialect, notes: Notes, lenient: bool) -> None:
         self._dialect, self._notes, self._lenient = dialect, notes, lenient
+        self._numerals: dict[str, Numerals] = {}
 
     def read(self, block: Block, wants: Mapping[str, Want]) -> Batch:
         numbers, rows = self._rows(block)
@@ -142,7 +143,14 @@ class _Lines:
             return as_text(cells)
         if want is Want.EITHER:
             return self._dialect.numerals.typed(cells, 1.0)
-        values, text = self._dialect.numerals.numbers(cells)
+        numerals = self._numerals[name] = self._numerals.get(name, self._dialect.numerals).for_column(cells)
+        values, text = numerals.numbers(cells)
+        for row in numerals.doubtful(cells)[:1]:
+            self._fault(
+                "doubtful numbers, taken to have decimals",
+                numbers[row],
+                f"has {cells[row]!r}, which {ASK_DECIMAL}",
+            )
         for row in text:
             where = f"has {cells[row][:40]!r} in column {name!r}"
             if want is Want.NUMBER and _has_digit(cells[row]) and not is_null(cells[row]):

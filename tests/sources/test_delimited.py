@@ -251,3 +251,16 @@ def test_any_text_is_read_or_refused(tmp_path_factory, content):
         assert "data.csv: " in str(error)
     else:
         assert summaries
+
+
+def test_thousands_that_first_appear_far_down_are_not_taken_for_decimals(tmp_path):
+    watts = table(["a", "b"], [[940, 5]] * 1000) + '"1,234",5\n'
+    with pytest.raises(StreamsaxError, match=r"line 1,002 has '1,234'.*--decimal"):
+        opened(tmp_path, watts).array()
+    assert opened(tmp_path, watts, decimal="point").array()[-1].tolist() == [1234, 5]
+
+
+@pytest.mark.parametrize(("early", "mark"), [("2.5", ","), ("2,5", "."), ("2", ",")])
+def test_a_decimal_mark_that_changes_far_down_makes_no_thousands(tmp_path, early, mark):
+    rows = [[early, 5]] * 1000 + [[f"1{mark}234", 5], [f"1{mark}25", 5]]
+    assert opened(tmp_path, table(["a", "b"], rows, ";")).array()[-2:, 0].tolist() == [1.234, 1.25]
