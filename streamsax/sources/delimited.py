@@ -13,7 +13,7 @@ from streamsax.core.errors import InputError
 from streamsax.sources import headsets
 from streamsax.sources.cells import ASK_DECIMAL, Numerals, as_text
 from streamsax.sources.choices import Choices
-from streamsax.sources.dialect import TOTALS, Dialect, Row, is_comment, is_null, is_value, sniff, stated_rate
+from streamsax.sources.dialect import Dialect, Row, is_comment, is_null, is_value, sniff, stated_rate
 from streamsax.sources.duck import read_ahead
 from streamsax.sources.table import Batch, Column, Notes, Table, Want
 from streamsax.sources.text import Block, Text
@@ -126,7 +126,7 @@ class _Lines:
             return None if text.strip() == '""' and number > self._dialect.skip + 1 else "empty rows"
         if row == header and not all(map(is_value, row)):
             return "repeated headers"
-        if TOTALS.match(text):
+        if self._dialect.is_totals(text):
             return "rows of totals"
         if any(map(is_value, filled)) or (any(map(is_null, filled)) and set(filled) - {"-", "--"}):
             return None

@@ -17,8 +17,12 @@ COMMENTS = ("#", "%", "//")
 ONE_COLUMN = "\x1f"
 SPACED_COMMA = ", "
 """Between numbers that have decimal commas, as the OpenBCI GUI wrote them in many countries."""
-TOTALS = re.compile(r'"?(grand |sub)?(totals?|sum|summe|mean|average)\b:?"?(?![^\t;|,\r\n])', re.I)
 
+_TOTALS = re.compile(
+    r""""?(?: (grand\ |sub)?totals? | sum(me)? | gesamt | mean | average | avg | mittelwert | median | count
+        | (min|max)(imum)? | st(d|andard)?\.?\ ?dev(iation)? | std ) [.:]?"?(?![^\t;|,\r\n])""",
+    re.I | re.X,
+)
 _SEPARATORS = "\t;|,"
 _NOT_COMMENTS = ("#N/A", "#DIV/", "#VALUE!", "#NUM!", "#REF!", "#NAME?")
 _UNITS = re.compile(
@@ -45,6 +49,13 @@ class Dialect:
     header: Row = field(default_factory=list)
     preamble: list[str] = field(default_factory=list)
     quote: str = '"'
+    starts_with_text: bool = False
+    """Whether the first column holds names, of which ``total`` or ``max`` may be one."""
+
+    def is_totals(self, line: str) -> bool:
+        if not _TOTALS.match(line):
+            return False
+        return not self.starts_with_text or not all(cell.strip() for cell in line.split(self.separator))
 
     def rows(self, lines: Iterable[str]) -> Iterator[tuple[int, Row]]:
         """Each row's cells, with the count of lines up to its end. Comments give no cells."""
@@ -194,7 +205,10 @@ def _sniff_with(separator: str, lines: list[str], decimal: str | None) -> Dialec
     if len(header) == shape.width - 1 > 0 and _has_row_names(body[:5]):
         header = ["", *header]  # R leaves its row names without a heading.
     names = column_names(header or [""] * shape.width)
-    return Dialect(separator, names, skip, numerals_of(body, separator, decimal), header, preamble)
+    numerals = numerals_of(body, separator, decimal)
+    return Dialect(
+        separator, names, skip, numerals, header, preamble, starts_with_text=0 not in shape.numeric
+    )
 
 
 def _has_row_names(rows: list[Row]) -> bool:

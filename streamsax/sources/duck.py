@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from streamsax.sources.cells import NULLS
-from streamsax.sources.dialect import COMMENTS, TOTALS, Dialect
+from streamsax.sources.dialect import COMMENTS, Dialect
 from streamsax.sources.table import Batch, Want
 from streamsax.sources.text import Block
 
@@ -88,7 +88,9 @@ def _is_plain(data: bytes, dialect: Dialect) -> bool:
     spaced_quote = b'"' in data and (dialect.separator + ' "').encode() in data
     separator, last = dialect.separator.encode(), data[data.rfind(b"\n") + 1 :]
     cut_short = last and last.count(separator) < len(dialect.names) - 1
-    ends_in_totals = any(TOTALS.match(line.decode(errors="replace")) for line in data[-4096:].splitlines())
+    ends_in_totals = any(
+        dialect.is_totals(line.decode(errors="replace")) for line in data[-4096:].splitlines()
+    )
     return not (commented or spaced_quote or cut_short or ends_in_totals)
 
 

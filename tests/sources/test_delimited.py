@@ -264,3 +264,17 @@ def test_thousands_that_first_appear_far_down_are_not_taken_for_decimals(tmp_pat
 def test_a_decimal_mark_that_changes_far_down_makes_no_thousands(tmp_path, early, mark):
     rows = [[early, 5]] * 1000 + [[f"1{mark}234", 5], [f"1{mark}25", 5]]
     assert opened(tmp_path, table(["a", "b"], rows, ";")).array()[-2:, 0].tolist() == [1.234, 1.25]
+
+
+@pytest.mark.parametrize("rows", [20, 20_000])
+def test_a_spreadsheets_summary_rows_are_no_frames(tmp_path, rows):
+    summary = "Min,1\nMax,9\nAvg.,5\nStd Dev,2\nCount:,20\n"
+    recording = opened(tmp_path, table(["time", "a"], [["3/25/2024 1:00 PM", 7]] * rows) + summary)
+    assert recording.array().tolist() == [[7]] * rows
+    assert reasons(recording)["rows of totals"].count == 5
+
+
+def test_a_series_may_be_called_total(tmp_path):
+    rows = [[name, time, 7] for time in range(20) for name in ("total", "max", "kitchen")]
+    recording = opened(tmp_path, table(["meter", "time", "value"], rows) + "Total,,420\n")
+    assert [stream.name for stream in recording.streams] == ["total", "max", "kitchen"]
