@@ -104,16 +104,17 @@ def _sweep(
     scales, half_steps, pulls, best = table[SCALE], table[HALF_STEP], table[PULL], table[BEST]
     for row in range(top, top + rows):
         column = row + lag
+        quiet = end = column + STRIP
         if row == top or fresh[row] == row:
             _covary(table, window, row, column, STRIP, sums)
             half_step = pull = 0.0
         else:
             half_step, pull = half_steps[row], pulls[row]
-            quiet = fresh[column]
-            while quiet < column + STRIP:
-                _covary(table, window, row, quiet, 1, scratch)
-                sums[quiet - column] = scratch[0] - (half_step * pulls[quiet] + pull * half_steps[quiet])
-                quiet = fresh[quiet + 1]
+            quiet = at = fresh[column]
+            while at < end:
+                # These sit out the update, whose terms hold the spike and would round a fresh value away.
+                sums[at - column] = np.nan
+                at = fresh[at + 1]
         scale, highest = scales[row], splat(best[row])
         for done in range(0, STRIP, WIDTH):
             at = column + done
@@ -122,6 +123,13 @@ def _sweep(
             correlation = covariance * load(scales, at) * scale
             highest = greater(correlation, highest)
             store(best, at, greater(correlation, load(best, at)))
+        while quiet < end:
+            _covary(table, window, row, quiet, 1, scratch)
+            sums[quiet - column] = scratch[0]
+            alike = scratch[0] * scales[quiet] * scale
+            highest = greater(splat(alike), highest)
+            best[quiet] = alike if alike > best[quiet] else best[quiet]
+            quiet = fresh[quiet + 1]
         best[row] = _highest(highest, scratch)
 
 

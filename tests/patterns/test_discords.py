@@ -27,6 +27,15 @@ def test_the_search_agrees_with_brute_force(search, obvious, seed):
     np.testing.assert_allclose(search(x, window, 5), obvious(x, window, 5), atol=1e-8)
 
 
+@pytest.mark.parametrize("spike", [1e15, 1e20, 9.9e37])
+@pytest.mark.parametrize(("search", "obvious"), [(discords, naive.discords), (motifs, naive.motifs)])
+def test_an_overflow_value_leaves_the_search_exact(search, obvious, spike):
+    for seed in range(15):
+        x = np.random.default_rng(seed).normal(size=60)
+        x[20 + seed] = spike
+        np.testing.assert_allclose(search(x, 8, 3), obvious(x, 8, 3), atol=1e-8)
+
+
 @pytest.mark.parametrize(
     ("name", "window", "known"),
     [
