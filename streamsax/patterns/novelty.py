@@ -226,7 +226,8 @@ def _take(channel: Channel, lines: Floats, sample: float, threshold: float, lear
         channel.paused = max(channel.paused - 1, 0)
         if score >= threshold:
             channel.paused, channel.alarm = PAUSE, np.sqrt(power)
-        _tally(channel, _STEPS, abs(sample - previous))
+        # Across a break too, or a sensor that reports in every other frame would seem free of noise.
+        _tally(channel, _STEPS, abs(sample - (previous if previous == previous else lines[at - 3])))
         _age(channel, lines, sample)
     return score
 

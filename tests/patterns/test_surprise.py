@@ -157,3 +157,10 @@ def test_a_refused_push_changes_nothing():
     with pytest.raises(StreamsaxError, match="3 values"):
         surprise.push([1, 2, 3])
     assert surprise.to_bytes() == before
+
+
+def test_noise_that_fills_only_some_frames_is_quiet():
+    x = np.random.default_rng(0).normal(size=60_000)
+    x[np.arange(len(x)) % 3 > 0] = np.nan
+    x[45_000] = 15
+    assert np.flatnonzero(Surprise().push(x) >= 0.5).tolist() == [45_000]
