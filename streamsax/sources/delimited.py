@@ -97,6 +97,7 @@ class _Lines:
             for end, row in self._dialect.rows(lines):
                 number, text = block.line + start, "".join(lines[start:end])
                 spans_lines, start = end > start + 1, end
+                is_unended = not text.endswith(("\n", "\r"))
                 if spans_lines and text.count(self._dialect.quote) % 2:
                     self._fault("damaged rows", number, "opens a quote that is never closed")
                 elif kind := self._kind_of_other(row, text, number):
@@ -104,8 +105,10 @@ class _Lines:
                 elif len(row) > width and any(cell.strip(",") for cell in row[width:]):
                     fault = f"has {len(row)} cells, but the table has {width} columns"
                     self._fault("damaged rows", number, f"{fault}: {text.strip()[:60]!r}")
-                elif len(row) < shortest and not text.endswith(("\n", "\r")):
+                elif len(row) < shortest and is_unended:
                     self._notes.add("the last line", f"the file is truncated: {len(row)} of {width} cells")
+                elif is_unended and (text.count(self._dialect.quote) % 2 or _is_half_a_number(row[-1])):
+                    self._notes.add("the last line", "the file is truncated within its last cell")
                 else:
                     shortest = min(shortest, len(row))
                     numbers.append(number)
@@ -162,4 +165,5 @@ class _Lines:
         return values
 
 
+_is_half_a_number = re.compile(r"[-+]?\d+([.,]\d+)?[eE][-+]?").fullmatch
 _has_digit = re.compile(r"\d").search

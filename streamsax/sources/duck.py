@@ -82,16 +82,17 @@ def _database() -> Any:
 
 
 def _is_plain(data: bytes, dialect: Dialect) -> bool:
-    """Whether there is no comment, row of totals, last line cut short, or quote after a space."""
+    """Whether there is no comment, row of totals, last line cut short, open quote, or quote after a space."""
     marks = [mark.encode() for mark in COMMENTS]
     commented = any(mark[:1] in data and (data.startswith(mark) or b"\n" + mark in data) for mark in marks)
-    spaced_quote = b'"' in data and (dialect.separator + ' "').encode() in data
+    # DuckDB takes an open quote, and every row after it, for one empty cell.
+    odd_quote = b'"' in data and (data.count(b'"') % 2 or (dialect.separator + ' "').encode() in data)
     separator, last = dialect.separator.encode(), data[data.rfind(b"\n") + 1 :]
     cut_short = last and last.count(separator) < len(dialect.names) - 1
     ends_in_totals = any(
         dialect.is_totals(line.decode(errors="replace")) for line in data[-4096:].splitlines()
     )
-    return not (commented or spaced_quote or cut_short or ends_in_totals)
+    return not (commented or odd_quote or cut_short or ends_in_totals)
 
 
 def _read(block: Block, path: str, dialect: Dialect, wants: Mapping[str, Want]) -> Batch | None:

@@ -278,3 +278,17 @@ def test_a_series_may_be_called_total(tmp_path):
     rows = [[name, time, 7] for time in range(20) for name in ("total", "max", "kitchen")]
     recording = opened(tmp_path, table(["meter", "time", "value"], rows) + "Total,,420\n")
     assert [stream.name for stream in recording.streams] == ["total", "max", "kitchen"]
+
+
+@pytest.mark.parametrize("rows", [20, 20_000])
+@pytest.mark.parametrize("last", ['"3.5","14', "3.5,1.5e-"])
+def test_a_file_cut_within_its_last_cell_is_truncated(tmp_path, rows, last):
+    recording = opened(tmp_path, table(["a", "b"], [['"1.5"', '"2.5"']] * rows) + last)
+    assert recording.array().tolist() == [[1.5, 2.5]] * rows
+    assert "truncated" in reasons(recording)["the last line"].reason
+
+
+def test_an_open_quote_in_a_large_file_does_not_swallow_the_rows_after_it(tmp_path):
+    rows = "1.5,2.5,\n" * 10_000
+    with pytest.raises(StreamsaxError, match="line 10,002 opens a quote"):
+        opened(tmp_path, f'a,b,note\n{rows}3.5,1,"oops\n{rows}').array()
