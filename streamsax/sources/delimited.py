@@ -20,6 +20,7 @@ from streamsax.sources.text import Block, Text
 
 SNIFF_BYTES = 1 << 17
 MAX_COLUMNS = 16_384
+_OPEN_QUOTE = "opens a quote that is never closed"
 
 
 def tables(text: Text, choices: Choices, notes: Notes) -> list[Table]:
@@ -99,7 +100,7 @@ class _Lines:
                 spans_lines, start = end > start + 1, end
                 is_unended = not text.endswith(("\n", "\r"))
                 if spans_lines and text.count(self._dialect.quote) % 2:
-                    self._fault("damaged rows", number, "opens a quote that is never closed")
+                    self._fault("damaged rows", number, _OPEN_QUOTE)
                 elif kind := self._kind_of_other(row, text, number):
                     self._notes.add(kind, f"the first is line {number:,}")
                 elif len(row) > width and any(cell.strip(",") for cell in row[width:]):
@@ -114,7 +115,10 @@ class _Lines:
                     numbers.append(number)
                     rows.append(row if len(row) == width else (row + [""] * width)[:width])
         except csv.Error as error:
-            self._fault("damaged rows", block.line + start, f"cannot be read: {error}")
+            is_open = lines[start].count(self._dialect.quote) % 2
+            self._fault(
+                "damaged rows", block.line + start, _OPEN_QUOTE if is_open else f"cannot be read: {error}"
+            )
         return numbers, rows
 
     def _kind_of_other(self, row: Row, text: str, number: int) -> str | None:

@@ -289,6 +289,6 @@ def test_a_file_cut_within_its_last_cell_is_truncated(tmp_path, rows, last):
 
 
 def test_an_open_quote_in_a_large_file_does_not_swallow_the_rows_after_it(tmp_path):
-    rows = "1.5,2.5,\n" * 10_000
-    with pytest.raises(StreamsaxError, match="line 10,002 opens a quote"):
+    rows = "1.5,2.5,\n" * 20_000
+    with pytest.raises(StreamsaxError, match="line 20,002 opens a quote"):
         opened(tmp_path, f'a,b,note\n{rows}3.5,1,"oops\n{rows}').array()
