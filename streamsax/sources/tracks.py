@@ -20,6 +20,7 @@ from streamsax.sources.roles import Role, role_of
 from streamsax.sources.table import Batch, Column, Notes, Table, tidy
 
 MAX_STREAMS = 100_000
+_JITTER_SECONDS = 1.0
 _NO_EVENT = ("0", "[]")
 
 
@@ -37,6 +38,7 @@ class Track:
     counter: Counter = field(default_factory=Counter)
     labels: dict[str, str | None] = field(default_factory=dict)
     last_reading: Floats | None = None
+    last_time: float = np.nan
 
 
 class Splitter:
@@ -136,6 +138,8 @@ class Splitter:
             track = self._tracks[name][at]
             if times is not None and self._layout.keys:
                 self._drop_repeats(track, values, times, is_frame)
+            if times is not None and self._layout.clock and not at:
+                self._note_disorder(track, times)
             yield from self._pieces(track, batch, columns, values, times, is_frame)
 
     def _missing_frames(self, blank: Ints, columns: dict[str, Column]) -> Ints:
@@ -156,6 +160,13 @@ class Splitter:
         full_name = f"{name}/{channels[0]}".lstrip("/") if tracks else name
         tracks.append(Track(Description(full_name, tuple(channels), rate)))
         return tracks[-1]
+
+    def _note_disorder(self, track: Track, times: Floats) -> None:
+        back = np.count_nonzero(times[1:] < times[:-1] - _JITTER_SECONDS)
+        back += bool(times[0] < track.last_time - _JITTER_SECONDS)
+        track.last_time = times[-1]
+        advice = "they keep the file's order: sort them by time, or pass --key if they are of several sources"
+        self._notes.add("rows whose time goes back", advice, int(back))
 
     def _drop_repeats(self, track: Track, values: Floats, times: Floats, is_frame: Column) -> None:
         """Radio sensors send each reading several times."""

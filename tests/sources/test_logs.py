@@ -128,3 +128,10 @@ def test_line_protocol_senml_and_stamped_topics(tmp_path):
         EPOCH + 0.5,
         EPOCH + 1.5,
     ]
+
+
+def test_rows_out_of_order_are_reported(tmp_path):
+    times = [EPOCH + 60 * minute for minute in [*range(50), 10, *range(50, 60), 20]]
+    recording = opened(tmp_path, table(["time", "a"], [[time, 1.5] for time in times]))
+    assert recording.times().tolist() == times
+    assert reasons(recording)["rows whose time goes back"].count == 2
