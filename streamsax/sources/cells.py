@@ -18,6 +18,7 @@ NULLS = frozenset(
     ["", "?", "-", "--", "NA", "N/A", "n/a", "na", "#N/A", "<NA>", "null", "NULL", "Null", "None", "\\N"]
 )
 
+WORDS = "words among the numbers, taken as missing"
 ASK_DECIMAL = (
     "may have decimals or thousands: pass --decimal point if 1,234 is over a thousand, "
     "or --decimal comma if 1.234 is"

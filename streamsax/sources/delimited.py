@@ -11,7 +11,7 @@ from dataclasses import replace
 
 from streamsax.core.errors import InputError
 from streamsax.sources import headsets
-from streamsax.sources.cells import ASK_DECIMAL, Numerals, as_text
+from streamsax.sources.cells import ASK_DECIMAL, WORDS, Numerals, as_text
 from streamsax.sources.choices import Choices
 from streamsax.sources.dialect import Dialect, Row, is_comment, is_null, is_value, sniff, stated_rate
 from streamsax.sources.duck import read_ahead
@@ -165,7 +165,7 @@ class _Lines:
                     "damaged numbers, taken as missing", numbers[row], f"{where}, which is not a number"
                 )
             else:
-                self._notes.add("words among the numbers, taken as missing", f"line {numbers[row]:,} {where}")
+                self._notes.add(WORDS, f"line {numbers[row]:,} {where}")
         return values
 
 

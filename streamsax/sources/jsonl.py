@@ -8,7 +8,7 @@ import numpy as np
 
 from streamsax.core.checks import MAX_CHANNEL_NAME, MAX_CHANNELS
 from streamsax.core.errors import InputError
-from streamsax.sources.cells import Numerals, as_text
+from streamsax.sources.cells import WORDS, Numerals, as_text
 from streamsax.sources.choices import Choices
 from streamsax.sources.payloads import flatten, load_json
 from streamsax.sources.table import Batch, Column, Notes, Table, Want, tidy
@@ -35,13 +35,13 @@ def tables(text: Text, choices: Choices, notes: Notes) -> list[Table]:
 
     def batches(wants: Mapping[str, Want], notes: Notes = notes) -> Iterator[Batch]:
         if document is not None:
-            yield from _batches(map(flatten, document), wants, 1.0)
+            yield from _batches(map(flatten, document), wants, 1.0, notes)
             return
         for block in text.blocks():
-            yield from _batches(_rows(block.data, block.line, notes), wants, block.progress)
+            yield from _batches(_rows(block.data, block.line, notes), wants, block.progress, notes)
 
     head = map(flatten, document) if document is not None else _rows(text.head.data, 1, faults := Notes())
-    sample = next(_batches(head, {}, 0.0))
+    sample = next(_batches(head, {}, 0.0, Notes()))
     if not sample.rows:
         raise InputError("it has no JSON objects" + "".join(f"; {note}" for note in faults.found.values()))
     return [Table(sample, batches, complete=text.complete, open_ended=True)]
@@ -93,7 +93,9 @@ def _rows(data: bytes, first: int, notes: Notes) -> Iterator[Row]:
             notes.add("damaged or truncated lines", f"the first is line {number:,}: {error}")
 
 
-def _batches(rows: Iterable[Row], wants: Mapping[str, Want], progress: float) -> Iterator[Batch]:
+def _batches(
+    rows: Iterable[Row], wants: Mapping[str, Want], progress: float, notes: Notes
+) -> Iterator[Batch]:
     held: list[Row] = []
     fields: Row = {}
     for row in rows:
@@ -102,30 +104,33 @@ def _batches(rows: Iterable[Row], wants: Mapping[str, Want], progress: float) ->
         if len(fields) > MAX_CHANNELS:
             raise InputError(f"its rows have over {MAX_CHANNELS:,} different fields")
         if len(held) * len(fields) >= _BATCH_CELLS:
-            yield _batch(held, fields, wants, progress)
+            yield _batch(held, fields, wants, progress, notes)
             held, fields = [], {}
-    yield _batch(held, fields, wants, progress)
+    yield _batch(held, fields, wants, progress, notes)
 
 
-def _batch(rows: list[Row], fields: Row, wants: Mapping[str, Want], progress: float) -> Batch:
+def _batch(rows: list[Row], fields: Row, wants: Mapping[str, Want], progress: float, notes: Notes) -> Batch:
     names = {name: name for name in wants} | {
         tidy(field, MAX_CHANNEL_NAME) or "unnamed": field for field in fields
     }
     columns = {
-        name: _column(name, [row.get(field) for row in rows], wants.get(name))
+        name: _column(name, [row.get(field) for row in rows], wants.get(name), notes)
         for name, field in names.items()
     }
     return Batch(len(rows), columns, progress)
 
 
-def _column(name: str, values: list[Any], want: Want | None) -> Column:
+def _column(name: str, values: list[Any], want: Want | None, notes: Notes) -> Column:
     if want not in (Want.TEXT, Want.DATE) and set(map(type, values)) <= _ONLY_NUMBERS:
         return np.array(values, np.float64)
     cells = ["" if value is None else _spelled(value) for value in values]
     if want in (Want.TEXT, Want.DATE):
         return as_text(cells)
     if want in (Want.NUMBER, Want.READING):
-        return _NUMERALS.numbers([{"True": "1", "False": "0"}.get(cell, cell) for cell in cells])[0]
+        numbers, words = _NUMERALS.numbers([{"True": "1", "False": "0"}.get(cell, cell) for cell in cells])
+        if words:
+            notes.add(WORDS, f"the first is {cells[words[0]][:40]!r} in field {name!r}", len(words))
+        return numbers
     return _NUMERALS.typed(cells, 1.0) if want else _NUMERALS.guessed(name, cells)
 
 

@@ -135,3 +135,10 @@ def test_rows_out_of_order_are_reported(tmp_path):
     recording = opened(tmp_path, table(["time", "a"], [[time, 1.5] for time in times]))
     assert recording.times().tolist() == times
     assert reasons(recording)["rows whose time goes back"].count == 2
+
+
+def test_words_among_the_numbers_of_json_lines_are_counted(tmp_path):
+    recording = opened(tmp_path, lines(*({"a": value} for value in [1, 2, "ERR", 4, "4.5.6", 6])))
+    assert np.isnan(recording.array()).sum() == 2
+    note = reasons(recording)["words among the numbers, taken as missing"]
+    assert (note.count, note.reason) == (2, "the first is 'ERR' in field 'a'")
