@@ -24,6 +24,10 @@ def tables(path: Path, notes: Notes) -> list[Table]:
         raise InputError(
             f"it holds {'text' if array.dtype.kind in 'US' else array.dtype}, and not real numbers"
         )
+    if spare := path.stat().st_size - array.offset - array.nbytes:
+        notes.add(
+            "the end", f"{spare:,} bytes follow the first array, and are not read: save one array a file"
+        )
     turned = (
         array.ndim == 2
         and array.shape[1] > min(MAX_CHANNELS, max(512, 16 * len(array)))

@@ -119,3 +119,12 @@ def test_a_truncated_npy(tmp_path):
     np.save(tmp_path / "a.npy", signal())
     with pytest.raises(StreamsaxError, match="truncated"):
         opened(tmp_path, (tmp_path / "a.npy").read_bytes()[:-9], "a.npy")
+
+
+def test_arrays_appended_to_an_npy_file_are_reported(tmp_path):
+    with (tmp_path / "a.npy").open("wb") as file:
+        np.save(file, signal(100))
+        np.save(file, signal(50))
+    recording = streamsax.read(tmp_path / "a.npy")
+    assert len(recording.array()) == 100
+    assert "follow the first array" in reasons(recording)["the end"].reason
