@@ -27,6 +27,8 @@ MAX_OPEN_PROGRAM = 64
 
 # Anchors would see the edges of the look-back and of messages, which are no part of the signal.
 _FOREIGN = re.compile(r"[^\w.*+?|(){}\[\],:^-]|(?<!\[)\^", re.ASCII)
+# RE2 reads any other brace as itself, which no symbol spells, so the pattern would silently never match.
+_COUNT = re.compile(r"\{(0|[1-9]\d*)(,(0|[1-9]\d*)?)?\}")
 _OPEN_ENDED = re.compile(r"[*+]|,}")
 _ENGINE_BYTES = 1 << 20
 _FEW = 4
@@ -63,6 +65,8 @@ def _compile(pattern: str) -> tuple[Any, Any]:
         raise SettingError(
             f"match cannot use {foreign[0]!r}, only letters, _, classes, groups and repeats{hint}"
         )
+    if set(_COUNT.sub("", pattern)) & set("{}"):
+        raise SettingError("match has a stray brace: write a count as {3}, {3,} or {0,3}")
     options = re2.Options()
     options.encoding, options.max_mem, options.log_errors = re2.Options.Encoding.LATIN1, _ENGINE_BYTES, False
     options.never_capture = options.dot_nl = True

@@ -93,6 +93,9 @@ def test_a_pattern_that_stalls_backtracking_engines_is_harmless():
         (r"(a)\1", "cannot use"),
         ("é", "cannot use"),
         ("a b", "%2B"),
+        ("a{,3}b", "write a count as"),
+        ("a{3", "write a count as"),
+        ("a{3-5}", "write a count as"),
     ],
 )
 def test_bad_patterns_are_refused_with_the_cause(pattern, cause):
