@@ -3,16 +3,27 @@
 from functools import cache
 from statistics import NormalDist
 from string import ascii_letters
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from streamsax.core.arrays import Floats
+from streamsax.core.arrays import Floats, as_numbers
 from streamsax.core.errors import InputError
 
 MISSING = 255
 MAX_LETTERS = len(ascii_letters)
 LETTER_TABLE = ascii_letters.encode().ljust(MISSING, b"?") + b"_"
+
+
+def as_symbols(symbols: ArrayLike) -> NDArray[Any]:
+    """Whole numbers, with `MISSING` for the nulls of the wire and of data frames."""
+    array = as_numbers(symbols, "symbols")
+    if array.dtype.kind == "f":
+        array = np.where(np.isnan(array), MISSING, array)
+        if (array != np.floor(array)).any():
+            raise InputError("symbols are whole numbers")
+    return array
 
 
 def letters(symbols: ArrayLike) -> str:
@@ -21,16 +32,12 @@ def letters(symbols: ArrayLike) -> str:
     >>> letters([2, 3, 255, 26])
     'cd_A'
     """
-    run = np.asarray(symbols)
-    if run.dtype == object:
-        run = np.array(np.where(np.equal(run, np.array(None)), MISSING, run).tolist())
+    run = as_symbols(symbols)
     if run.ndim > 1 and run.size != max(run.shape):
         raise InputError(f"letters takes one channel's symbols, such as symbols[:, 0], not shape {run.shape}")
-    if run.size and run.dtype.kind not in "iu":
-        raise InputError(f"symbols are whole numbers, not {run.dtype}")
     beyond = run[((run < 0) | (run >= MAX_LETTERS)) & (run != MISSING)]
     if beyond.size:
-        raise InputError(f"symbol {beyond[0]} has no letter: letters serve an alphabet up to {MAX_LETTERS}")
+        raise InputError(f"symbol {beyond[0]:g} has no letter: letters serve an alphabet up to {MAX_LETTERS}")
     return run.astype(np.uint8).tobytes().translate(LETTER_TABLE).decode()
 
 

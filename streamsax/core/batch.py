@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from streamsax.core import checks
-from streamsax.core.alphabet import LETTER_TABLE, MISSING, normal_cuts
-from streamsax.core.arrays import Bytes, Floats, Ints, as_columns, as_numbers
+from streamsax.core.alphabet import LETTER_TABLE, MISSING, as_symbols, normal_cuts
+from streamsax.core.arrays import Bytes, Floats, Ints, as_columns
 from streamsax.core.errors import InputError
 from streamsax.core.paa import quantize_all, summarise_all
 from streamsax.core.quantize import padded
@@ -133,8 +133,8 @@ def mindist(a: ArrayLike, b: ArrayLike, n: int, alphabet: int) -> float | Floats
 def _word(word: ArrayLike, alphabet: int) -> Ints:
     if isinstance(word, str):
         word = [-1 if letter == "?" else LETTER_TABLE.find(letter.encode()) for letter in word]
-    symbols = as_numbers(word, "words")
-    valid = (symbols >= 0) & (symbols < alphabet) & (symbols == np.floor(symbols)) | (symbols == MISSING)
+    symbols = as_symbols(word)
+    valid = (symbols >= 0) & (symbols < alphabet) | (symbols == MISSING)
     if not symbols.ndim or not symbols.shape[-1] or not valid.all():
         raise InputError(f"a word is one or more symbols from 0 to {alphabet - 1}, or their letters")
     return symbols.astype(np.int64)

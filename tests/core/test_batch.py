@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import norm
 
@@ -130,3 +131,16 @@ def test_agrees_with_tslearn():
     words = theirs.fit_transform(((x - x.mean(0)) / x.std(0)).T)
     assert sax(x, 16, 8).T.tolist() == words[:, :, 0].tolist()
     assert mindist(*sax(x, 16, 8).T, 128, 8) == pytest.approx(theirs.distance_sax(*words))
+
+
+@pytest.mark.parametrize("form", [list, pd.Series, lambda word: pd.Series(word, dtype="Int64")])
+def test_a_null_is_a_missing_symbol(form):
+    word = form([0, None, 3])
+    assert letters(word) == "a_d"
+    assert mindist(word, "ddd", 9, 4) == mindist("a_d", "ddd", 9, 4) > 0
+
+
+@pytest.mark.parametrize("symbols", [[[1, 2], [3]], [0.5], [np.inf], "abc"])
+def test_what_is_no_symbol_has_no_letter(symbols):
+    with pytest.raises(StreamsaxError, match="symbol"):
+        letters(symbols)
