@@ -19,10 +19,14 @@ FLOAT, BYTE = np.dtype(np.float64), np.dtype(np.uint8)
 PIECE_SAMPLES = 1 << 16
 
 
+def is_pandas_null(kind: type) -> bool:
+    return kind.__name__ == "NAType"
+
+
 def _from_objects(array: NDArray[Any], what: str) -> Floats:
     """numpy alone would parse text, count dates, and refuse pandas' null."""
     for kind in set(map(type, array.flat)):
-        if kind.__name__ == "NAType":
+        if is_pandas_null(kind):
             array = np.reshape([None if type(item) is kind else item for item in array.flat], array.shape)
         elif kind is np.timedelta64 or not issubclass(kind, Number | np.bool_ | None):
             raise InputError(f"{what} must be real numbers, not {'text' if kind is str else kind.__name__}")

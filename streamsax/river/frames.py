@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any
 
 from streamsax.core.alphabet import MISSING
+from streamsax.core.arrays import is_pandas_null
 from streamsax.core.errors import InputError
 
 Features = Mapping[Any, Any]
@@ -16,7 +17,7 @@ _SAMPLE = struct.Struct("d")
 
 
 def samples_in(x: Features) -> Frame:
-    """The features that are numbers. None is a missing sample."""
+    """The features that are numbers. A null is a missing sample."""
     frame = {}
     for key, value in x.items():
         if type(value) is float:
@@ -27,7 +28,8 @@ def samples_in(x: Features) -> Frame:
             try:
                 [frame[key]] = _SAMPLE.unpack(_SAMPLE.pack(value))
             except struct.error:
-                continue
+                if is_pandas_null(type(value)):
+                    frame[key] = math.nan
     return frame
 
 

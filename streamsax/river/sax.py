@@ -6,12 +6,13 @@ from typing import Any
 
 import narwhals.stable.v2 as narwhals
 import numpy as np
+from numpy.typing import ArrayLike
 from river import base
 from river.utils import dataframe
 
 from streamsax.core import checks
 from streamsax.core.alphabet import MISSING
-from streamsax.core.arrays import FLOAT, Bytes, Floats
+from streamsax.core.arrays import FLOAT, Bytes, Floats, as_numbers
 from streamsax.core.errors import InputError, SettingError
 from streamsax.core.settings import DECLARED, Settings, checked
 from streamsax.river.pool import Pool
@@ -92,7 +93,7 @@ class SAX(base.Transformer):
             self._batch = _identity(keys, samples, times), self._keys.learn_rows(keys, samples, times)
 
     def transform_many(self, X: Any) -> Any:
-        """A data frame of symbols as floats, with NaN for none.
+        """A data frame of symbols as integers, with a null for none.
 
         The rows that `learn_many` has just learnt get the symbols that they had on the way, so a pipeline
         learns from a batch what it would from single rows. Any other row is taken by itself as the next
@@ -109,21 +110,36 @@ class SAX(base.Transformer):
                 seen = self._keys.view({**x, self.time: times[row]} if times else x)
                 symbols[row] = [seen.get(key, MISSING) for key in keys]
         columns = np.where(symbols == MISSING, np.nan, symbols).T
-        return dataframe.to_native_frame(dict(zip(keys, columns, strict=True)), like=frame)
+        table: Any = dataframe.to_native_frame(dict(zip(keys, columns, strict=True)), like=frame)
+        # As floats they would be other categories than `transform_one` gives: "load_3.0", not "load_3".
+        if frame.implementation.is_pandas_like():
+            return table.astype("Int64")
+        whole = narwhals.all().fill_nan(None).cast(narwhals.Int64)
+        return dataframe.into_frame(table).with_columns(whole).to_native()
 
     def _read(self, frame: Any) -> tuple[tuple[Hashable, ...], Floats, list[Any]]:
         """The keys of the numeric columns, their samples, and the times if there is such a feature."""
         if self.time is not None and self.time not in frame.columns:
             raise InputError(f"there is no column {self.time!r} of times")
         columns = {
-            key: frame.get_column(key)
-            for key, kind in frame.schema.items()
-            if key != self.time and (kind.is_numeric() or kind.is_boolean())
+            key: column
+            for key in frame.columns
+            if key != self.time and (column := _numbers_in(frame.get_column(key))) is not None
         }
         samples = np.empty((len(frame), len(columns)), FLOAT)
         for index, column in enumerate(columns.values()):
-            samples[:, index] = column.cast(narwhals.Float64).to_numpy()
+            samples[:, index] = column
         return tuple(columns), samples, [] if self.time is None else frame.get_column(self.time).to_list()
+
+
+def _numbers_in(column: Any) -> ArrayLike | None:
+    """pandas holds numbers as objects after a stray null, or when it has turned a mixed table around."""
+    if column.dtype.is_numeric() or column.dtype.is_boolean():
+        return np.asarray(column.cast(narwhals.Float64).to_numpy())
+    try:
+        return as_numbers(column.to_numpy()) if column.dtype == narwhals.Object else None
+    except InputError:
+        return None
 
 
 def _identity(keys: tuple[Hashable, ...], samples: Floats, times: list[Any]) -> tuple[Any, ...]:

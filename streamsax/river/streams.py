@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from streamsax.core.alphabet import MISSING
-from streamsax.core.arrays import Bytes, Floats
+from streamsax.core.arrays import Bytes, Floats, is_pandas_null
 from streamsax.core.clock import as_times
 from streamsax.core.errors import InputError
 from streamsax.core.events import Event, Symbols
@@ -95,7 +95,8 @@ def _seconds(value: Any, key: Hashable) -> float:
         value = (value if value.tzinfo else value.replace(tzinfo=UTC)).timestamp()
     elif isinstance(value, str):
         value = iso_seconds(value)
-    seconds = math.nan if value is None or value != value else as_times(value, 1)
+    is_null = value is None or is_pandas_null(type(value)) or value != value
+    seconds = math.nan if is_null else as_times(value, 1)
     if not isinstance(seconds, float) or math.isnan(seconds):
         raise InputError(f"{key!r} must hold each frame's time: seconds, a datetime or ISO 8601 text")
     return seconds

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from river import checks, compose, linear_model, preprocessing
 
@@ -57,7 +58,7 @@ def by_the_library(frames, settings):
 
 
 def rows(table):
-    return [{key: value for key, value in row.items() if value == value} for row in table.to_dict("records")]
+    return [{key: value for key, value in row.items() if pd.notna(value)} for row in table.to_dict("records")]
 
 
 @pytest.mark.parametrize("settings", [{}, {"segment": 1}, {"segment": 2, "clip": 50}])
@@ -215,3 +216,31 @@ def test_a_pipeline_learns_from_the_features_that_it_predicts_with():
     for first in range(0, 1000, 50):
         batched.learn_many(table[first : first + 50], table.v[first : first + 50] > 1)
     assert (batched.predict_many(table[1000:]) == (table.v[1000:] > 1)).mean() > 0.9
+
+
+def test_a_pipeline_that_learnt_a_batch_predicts_single_rows():
+    table = pd.DataFrame({"load": np.repeat(np.random.default_rng(0).normal(size=100), 2)})
+    model = SAX(segment=2, cuts=[0]) | preprocessing.OneHotEncoder() | linear_model.LogisticRegression()
+    model.learn_many(table, table["load"] > 0)
+    assert {"load_0", "load_1"} < model[-1].weights.keys()
+    model["SAX"].learn_one({"load": 0})
+    high, low = (model.predict_proba_one({"load": load})[True] for load in (9, -9))
+    assert high > low
+
+
+def test_pandas_nulls_are_missing_samples_in_rows_and_in_columns_of_objects():
+    table = pd.DataFrame({"load": [9, pd.NA, 0, 0], "site": [1, "north", 2, 3]}, dtype=object)
+    by_rows, at_once = SAX(segment=2, cuts=[1]), SAX(segment=2, cuts=[1])
+    at_once.learn_many(table)
+    assert rows(at_once.transform_many(table)) == [{}, {"load": 1}, {"load": 1}, {"load": 0}]
+    for load in table["load"][:3]:
+        by_rows.learn_one({"load": load})
+    assert by_rows.transform_one({"load": 0}) == {"load": 1}
+    with pytest.raises(StreamsaxError, match="time"):
+        SAX(segment="60s", time="at").learn_one({"at": pd.NA, "load": 1})
+
+
+def test_an_arrow_table_gets_integers_and_nulls():
+    sax, table = SAX(segment=2, cuts=[1]), pa.table({"load": [9, 9, 0, 0]})
+    sax.learn_many(table)
+    assert sax.transform_many(table).equals(pa.table({"load": [None, 1, 1, 0]}))
