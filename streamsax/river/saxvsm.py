@@ -19,7 +19,7 @@ class SAXVSMClassifier(base.Classifier):
     """Labels a series by the words of its sliding windows, learning one labelled series at a time.
 
     A series is a list or array, with a column for each channel if it has several; a dict of samples,
-    in the natural order of their keys (``t2`` before ``t10``); or a dict of channels.
+    in the natural order of their keys (``t2`` before ``t10``); or a dict or data frame of named channels.
 
     Parameters
     ----------
@@ -78,7 +78,12 @@ class SAXVSMClassifier(base.Classifier):
 def _channels(x: Any) -> Mapping[Hashable, Any]:
     if not isinstance(x, Mapping):
         array = as_numbers(x, "a series")
-        x = dict(enumerate(array.T)) if array.ndim == 2 else {None: array}
+        if array.ndim != 2:
+            return {None: array}
+        names = list(getattr(x, "columns", range(array.shape[1])))
+        if len(set(names)) < len(names):
+            raise InputError("the columns of a series must have names that differ from each other")
+        x = dict(zip(names, array.T, strict=True))
     elif not np.iterable(next(iter(x.values()), None)):
         return {None: [x[key] for key in _in_natural_order(tuple(x))]}
     # A lone channel is the same whatever it is called.

@@ -1,6 +1,5 @@
 """`SurpriseDetector`: `streamsax.Surprise` for river's dicts."""
 
-import math
 from collections.abc import Hashable
 from typing import Any
 
@@ -17,7 +16,7 @@ class SurpriseDetector(base.AnomalyDetector):
     """Scores each frame of a time series from 0 to 1 by how new the words that end with it are.
 
     Each numeric feature is a channel with a past of its own, and the score is that of the most surprising.
-    Other features are ignored. It needs no scaler and no limits.
+    One that is absent waits where it is, and other features are ignored. It needs no scaler and no limits.
 
     Parameters
     ----------
@@ -44,8 +43,8 @@ class SurpriseDetector(base.AnomalyDetector):
             if len(channels) + len(new) > MAX_CHANNELS:
                 raise InputError(f"SurpriseDetector follows up to {MAX_CHANNELS:,} features")
             channels.update({name: Surprise(1, self.threshold) for name in new})
-        for name, surprise in channels.items():
-            surprise.take(samples.get(name, math.nan))
+        for name, sample in samples.items():
+            channels[name].take(sample)
 
     def score_one(self, x: dict[Any, Any]) -> float:
         known = self._channels

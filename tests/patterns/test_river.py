@@ -4,6 +4,7 @@ import pickle
 from collections import Counter
 
 import numpy as np
+import pandas as pd
 import pytest
 from river import checks, compose
 
@@ -104,3 +105,20 @@ def test_the_detector_gives_the_highest_score_of_surprise():
         scores.append(model.score_one(x))
         model.learn_one(x)
     np.testing.assert_array_equal(scores, Surprise(2).push(frames).max(axis=1))
+
+
+def test_sensors_that_report_separately_keep_their_own_shapes():
+    frames = np.sin(np.arange(1500)[:, None] / [3, 5]) + np.random.default_rng(3).normal(size=(1500, 2)) / 20
+    model, scores = SurpriseDetector(), []
+    for at, value in enumerate(frames.flat):
+        scores.append(model.score_one({at % 2: value}))
+        model.learn_one({at % 2: value})
+    np.testing.assert_array_equal(scores, Surprise(2).push(frames).ravel())
+
+
+def test_a_data_frames_channels_go_by_name():
+    up, model = np.arange(40.0), SAXVSMClassifier()
+    model.learn_one(pd.DataFrame({"x": up, "y": -up}), "one")
+    model.learn_one(pd.DataFrame({"y": up, "x": -up}), "other")
+    for form in (dict, pd.DataFrame):
+        assert model.predict_proba_one(form({"y": -up, "x": up})) == {"one": 1, "other": 0}
