@@ -11,6 +11,9 @@ class Saveable(ABC):
     _settings: ClassVar[tuple[str, ...]]
     """The constructor's parameters, which are attributes too."""
 
+    _names: tuple[str, ...] = ()
+    """Of the channels, by which dicts and data frames are taken."""
+
     @abstractmethod
     def save(self) -> state.State: ...
 
@@ -20,6 +23,8 @@ class Saveable(ABC):
     def to_bytes(self) -> bytes:
         """All the state, versioned and checksummed."""
         settings = {name: getattr(self, name) for name in self._settings}
+        if self._names:
+            settings["channels"] = list(self._names)
         return state.pack(self._kind, {"settings": settings, **self.save()})
 
     @classmethod

@@ -28,7 +28,8 @@ class Surprise(Saveable):
     _settings = ("channels", "threshold")
 
     def __init__(self, channels: int | Sequence[str] = 1, threshold: float = 0.5) -> None:
-        self.channels = count = len(check_setting("channels", channels))
+        self._names = check_setting("channels", channels)
+        self.channels = count = len(self._names)
         self.threshold: float = check_setting("threshold", threshold)
         self._channels = np.zeros(count, novelty.CHANNEL)
         self._buffer = self._channels.view(np.uint8)
@@ -50,7 +51,7 @@ class Surprise(Saveable):
         return self._score(frames, learn=False)
 
     def _score(self, frames: ArrayLike, learn: bool) -> Floats:
-        frames = as_frames(frames, self.channels)
+        frames = as_frames(frames, self.channels, self._names)
         scores, row = np.empty(frames.shape), 0
         for piece in (frames,) if frames.dtype is FLOAT and frames.flags.carray else pieces(frames):
             novelty.score(self._buffer, self._lines, piece, self.threshold, learn, scores[row:])

@@ -1,5 +1,7 @@
 """Classic sliding-window SAX: each window is z-normalised by itself, and spelled as a word."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -39,14 +41,15 @@ class Words(Saveable):
         length: int,
         alphabet: int,
         step: int = 1,
-        channels: int | None = None,
+        channels: int | Sequence[str] | None = None,
         noise_floor: float = 0.0,
     ) -> None:
         self.window: int = checked("window", _SIZE, window)
         self.length: int = checked("length", _SIZE, length)
         self.alphabet: int = check_setting("alphabet", alphabet)
         self.step: int = checked("step", _SIZE, step)
-        self.channels = None if channels is None else len(check_setting("channels", channels))
+        self._names = () if channels is None else check_setting("channels", channels)
+        self.channels = len(self._names) or None
         self.noise_floor: float = check_setting("noise_floor", noise_floor)
         width = self.channels or 1
         if self.length > self.window:
@@ -70,7 +73,7 @@ class Words(Saveable):
     def push(self, frames: ArrayLike) -> Bytes:
         """Take samples, or one. Returns ``(words finished, length)`` symbols."""
         width = len(self._tables)
-        frames = as_frames(frames, width)
+        frames = as_frames(frames, width, self._names)
         before = self.count
         words = np.empty((self._words_in(self.frames + len(frames)) - before, width, self.length), np.uint8)
         for piece in pieces(frames):

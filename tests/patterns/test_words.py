@@ -1,10 +1,12 @@
 import copy
+from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import streamsax
-from streamsax import StreamsaxError, Words, letters, reduce_words, words
+from streamsax import StreamsaxError, Surprise, Words, letters, reduce_words, words
 from streamsax.core import state
 from tests.patterns import naive
 from tests.support import shared
@@ -128,3 +130,13 @@ def test_state_that_would_overrun_the_table_is_refused():
     saved = {"settings": settings, "frames": 9, "filled": np.array([2]), "samples": np.zeros((1, 2))}
     with pytest.raises(StreamsaxError, match="not valid"):
         Words.from_bytes(state.pack("Words", saved))
+
+
+@pytest.mark.parametrize("make", [partial(Words, 8, 4, 4), Surprise])
+def test_named_channels_are_taken_by_name_after_a_restart_too(make):
+    frames = np.random.default_rng(0).normal(size=(600, 2))
+    named = make(channels=["a", "b"])
+    named = type(named).from_bytes(named.to_bytes())
+    table = pd.DataFrame(frames, columns=["a", "b"])[["b", "a"]]
+    results = [named.push(table[:-1]), named.push(table.iloc[-1].to_dict())]
+    np.testing.assert_array_equal(np.concatenate(results), make(channels=2).push(frames))
