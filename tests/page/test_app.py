@@ -59,3 +59,12 @@ def test_it_asks_for_the_token_and_keeps_it_out_of_every_address(page, serve):
     server.env["STREAMSAX_SUBSCRIBE_TOKEN"] = "another"
     server.start()
     expect(page.locator("#login-error")).to_be_visible()
+
+
+def test_a_long_name_is_readable_in_the_list_on_a_phone(page, server, name):
+    send(server, f"plant/hall-7/0x00158d0001a2b3c4/{name}", random_symbols(10), **AS_GIVEN)
+    page.set_viewport_size({"width": 340, "height": 700})
+    page.goto(f"{server.http}/#search={name}")
+    expect(page.locator("#streams a")).to_have_count(1)
+    assert page.locator("#streams a").bounding_box()["width"] > 280
+    assert page.evaluate("document.documentElement.scrollWidth") <= 340

@@ -124,6 +124,8 @@ def test_it_waits_for_a_stream_and_follows_it_through_a_reset_and_a_deletion(pag
         shows(page, symbols)
         end(name, server.url)
     expect(page.locator("#notice")).to_contain_text("deleted")
+    # Sooner than a stream that is merely quiet turns idle.
+    expect(page.locator("#status")).to_have_text("Idle", timeout=3000)
 
 
 def test_bad_channels_are_named_and_marked(page, server, name):

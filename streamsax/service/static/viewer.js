@@ -128,6 +128,7 @@ class Viewer {
   #close(notice) {
     this.#matching?.abort();
     this.view = this.drawn = null;
+    this.#activeAt = -Infinity;
     $("tip").hidden = true;
     if (notice) showNotice(notice);
   }
