@@ -22,6 +22,7 @@ _UNITS = {
     1.0: r"s|secs?|seconds?",
 }
 _SPREADSHEET_1970 = 25569
+_SHORT_DATE = re.compile(r"\d\d[-/.]\d\d[-/.]\d\d(?!\d)")
 
 
 def kind_of(name: str, column: Column) -> str | None:
@@ -54,6 +55,18 @@ def _in_days(values: Floats) -> bool:
     return bool(whole[0] and not whole[1])
 
 
+def _has_year_first(texts: list[str], otherwise: list[Floats]) -> bool:
+    """Whether these are dates such as 24-03-29, of which, read otherwise, each day is another year."""
+    if not all(map(_SHORT_DATE.match, texts)):
+        return False
+    span = np.ptp(np.array([dates.date_seconds(f"20{text}", True) for text in texts], float))
+    return all(
+        50 * span < np.fmax.reduce(seconds) - np.fmin.reduce(seconds)
+        for seconds in otherwise
+        if not np.isnan(seconds).all()
+    )
+
+
 class Clock:
     """Reads one time column, or a date and a time of day that stand apart."""
 
@@ -74,6 +87,7 @@ class Clock:
                 self._choose_unit(name, values, rate)
             elif kind == "date" and values[0][4:5] == "-" and dates.iso_seconds(values[0]) is not None:
                 self.wants[name] = Want.DATE
+        self._century = ""
         if order is None and "date" in self.kinds.values():
             self._choose_order(sample)
 
@@ -104,6 +118,9 @@ class Clock:
         either = [
             np.array([dates.date_seconds(text, first) for text in texts], float) for first in (True, False)
         ]
+        if _has_year_first(texts, either):
+            self._century = "20"
+            return
         if np.array_equal(either[0], either[1], equal_nan=True):
             return
         failures = [np.isnan(seconds).sum() for seconds in either]
@@ -167,5 +184,5 @@ class Clock:
         return self._date(value, self._day_first)
 
     def _date(self, text: str, day_first: bool) -> float | None:
-        seconds = dates.date_seconds(text, day_first)
+        seconds = dates.date_seconds(self._century + text, day_first)
         return None if seconds is None else seconds - self._midnights.get(day_first, 0)

@@ -10,8 +10,12 @@ _DAY = rf"""(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\ )?
     (\d{{1,4}}|{_MONTH})(?:st|nd|rd|th)? ([-/.]|\.?\ )
     (\d{{1,2}}|{_MONTH})(?:st|nd|rd|th)? (?:\2|,?\ )
     (\d{{4}}|\d\d?)"""
-_TIME = r"""(\d{1,2})[:.](\d\d)(?:[:.](\d\d)(?:[.,:](\d+))?)?\ ?([ap]\.?m\.?)?
-    \ ?(?:z|utc|gmt)?\ ?(?:([-+])(\d\d):?(\d\d)?)?(?:\ utc)?"""
+# Hours east of UTC. CST, IST and the like are left out, since each names several zones.
+_ZONES = {"wet": 0, "west": 1, "bst": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "jst": 9}
+_ZONES |= {"edt": -4, "est": -5, "mdt": -6, "mst": -7, "pdt": -7, "pst": -8, "aest": 10, "aedt": 11}
+_TIME = rf"""(?:\d+\ days?,?\ )? (\d{{1,2}}|\d{{3,4}}(?=:\d\d:))([:.])(\d\d)(?:\2(\d\d)(?:[.,:](\d+))?)?
+    [\ \u202f\xa0]?([ap]\.?m\.?)?
+    \ ?(?:z|utc|gmt|({"|".join(_ZONES)}))?\ ?(?:([-+])(\d\d):?(\d\d)?)?(?:\ utc)?"""
 _DATE_PATTERN = re.compile(rf"{_DAY}(?:(?:t|_|,?\ +|\ at\ )(.+))?", re.I | re.X | re.A)
 _TIME_PATTERN = re.compile(_TIME, re.I | re.X | re.A)
 _EPOCH = date(1970, 1, 1).toordinal()
@@ -31,17 +35,19 @@ def iso_seconds(text: str) -> float | None:
 
 @lru_cache(maxsize=1 << 17)
 def time_of_day(text: str) -> float | None:
-    """Seconds since midnight.
+    """Seconds since midnight. Of an elapsed time, such as 26:00:00, the whole days are dropped.
 
     >>> time_of_day("1:30 PM"), time_of_day("18.00.00")
     (48600.0, 64800.0)
     """
     if len(text) > _LONGEST or not (match := _TIME_PATTERN.fullmatch(text)):
         return None
-    hour, minute, second, fraction, half, sign, zone_hours, zone_minutes = match.groups()
-    if int(hour) > 24 or int(minute) > 59 or int(second or 0) > 60:
+    hour, mark, minute, second, fraction, half, named, sign, zone_hours, zone_minutes = match.groups()
+    is_elapsed = int(hour) > 24
+    if (is_elapsed and not (second and mark == ":")) or int(minute) > 59 or int(second or 0) > 60:
         return None
-    hours = int(hour) % 12 + 12 * (half[0] in "pP") if half else int(hour)
+    hours = int(hour) % 12 + 12 * (half[0] in "pP") if half else int(hour) % 24 if is_elapsed else int(hour)
+    hours -= _ZONES[named.lower()] if named and not sign else 0
     zone = int(sign + "1") * (int(zone_hours) * 3600 + int(zone_minutes or 0) * 60) if sign else 0
     return hours * 3600 + int(minute) * 60 + int(second or 0) - zone + float(f"0.{fraction or 0}")
 

@@ -318,3 +318,23 @@ def test_text_is_no_channel_even_if_asked_for(tmp_path):
 def test_an_index_that_pandas_saved_is_no_channel(tmp_path, name, values):
     recording = opened(tmp_path, table([name, "a", "b"], zip(values, *noise(2), strict=True)))
     assert recording.channels == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("stamps", "times"),
+    [
+        (["2024-10-27 02:30:00 CEST", "2024-10-27 02:00:00 CET"], [1729989000, 1729990800]),
+        (["11/14/2023, 5:13:20\u202fPM EST", "11/14/2023, 5:13:21\u202fPM EST"], [EPOCH, EPOCH + 1]),
+        (["23-11-14 22:13:20", "23-11-15 00:13:20"], [EPOCH, EPOCH + 7200]),
+        (["14-11-23 22:13:20", "15-11-23 00:13:20"], [EPOCH, EPOCH + 7200]),
+        (["23:00:00", "24:00:00", "25:00:00", "26:00:00"], [82800, 86400, 90000, 93600]),
+        (["0 days 23:00:00", "1 days 00:00:00", "1 days 01:00:00"], [82800, 86400, 90000]),
+    ],
+)
+def test_times_with_named_zones_short_years_and_elapsed_days(tmp_path, stamps, times):
+    recording = opened(tmp_path, table(["time", "a"], [[stamp, 1.5] for stamp in stamps], ";"))
+    assert recording.times().tolist() == times
+
+
+def test_minutes_and_seconds_are_not_taken_for_hours_and_minutes(tmp_path):
+    assert opened(tmp_path, "time,a\n20:00.10,1\n20:00.20,2\n20:00.30,3\n").times() is None
