@@ -26,7 +26,10 @@ _TOTALS = re.compile(
 _SEPARATORS = "\t;|,"
 _NOT_COMMENTS = ("#N/A", "#DIV/", "#VALUE!", "#NUM!", "#REF!", "#NAME?")
 _UNITS = re.compile(
-    r"[\[(].*[\])]|[munkµμ]?(s|v|a|w|g|m|pa|hz|wh)|sec|°?[cf]|deg ?[cf]?|%|bar|rpm|m/s.?|", re.I
+    r"""[\[(].*[\])] | [munkhµμ]?(s|v|a|w|g|m|pa|hz|wh|bar) | sec | °?[cfk] | deg\ ?[cf]? | celsius | %(rh)?
+        | percent | rpm | pp[mb] | lu?x | \w{1,3}/(s|min|h|m|l)[23²³]?
+        | utc | (yy|dd|hh|mm)[-/.:ymdhs\ ]+ | -?""",
+    re.I | re.X,
 )
 _RATE = re.compile(
     r"""(?: sampling | sampl\w{0,3}[ _]?(?:rate|freq\w*) | \bsrate | \bsfreq | \bfs | (?<![a-z]\ )\brate )

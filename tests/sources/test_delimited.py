@@ -292,3 +292,9 @@ def test_an_open_quote_in_a_large_file_does_not_swallow_the_rows_after_it(tmp_pa
     rows = "1.5,2.5,\n" * 20_000
     with pytest.raises(StreamsaxError, match="line 20,002 opens a quote"):
         opened(tmp_path, f'a,b,note\n{rows}3.5,1,"oops\n{rows}').array()
+
+
+@pytest.mark.parametrize("units", ["UTC,degC,percent", "yyyy-mm-dd,Celsius,g/m3", "-,K,ppm", "s,m/s2,1/min"])
+def test_a_row_of_units_does_not_name_the_channels(tmp_path, units):
+    rows = table([], [[time, 1.5, 2.5] for time in range(20)])
+    assert opened(tmp_path, f"time,left,right\n{units}\n{rows}").channels == ["left", "right"]
