@@ -18,7 +18,7 @@ from streamsax.sources.choices import Choices, Names, as_patterns, resolved
 from streamsax.sources.formats import open_tables
 from streamsax.sources.layout import SIGNALS, Layout, lay_out
 from streamsax.sources.pieces import Break, Description, Frames, Loss, Mark, Piece
-from streamsax.sources.roles import Role
+from streamsax.sources.roles import Role, role_of
 from streamsax.sources.table import Batch, Ignored, Notes, Table
 from streamsax.sources.tracks import Splitter
 
@@ -106,6 +106,9 @@ class Recording:
                     used = layout.clock is not None and name in layout.clock.kinds
                     unsent = role in (Role.EVENT, Role.LABEL) and not (layout.signals or table.open_ended)
                     reason = "events or labels, in a stream with no channel" if unsent else role.value
+                    if role is Role.TEXT and role_of(name) is Role.TIME:
+                        example = next(filter(None, table.sample.columns[name]), "")
+                        reason = f"{example[:40]!r} is no time that can be read: write it as ISO 8601"
                     self.notes.add(name, "gives the frames' times" if used else reason, None)
             if layout.clock and layout.clock.doubt:
                 self.notes.add("the date", layout.clock.doubt, None)

@@ -338,3 +338,8 @@ def test_times_with_named_zones_short_years_and_elapsed_days(tmp_path, stamps, t
 
 def test_minutes_and_seconds_are_not_taken_for_hours_and_minutes(tmp_path):
     assert opened(tmp_path, "time,a\n20:00.10,1\n20:00.20,2\n20:00.30,3\n").times() is None
+
+
+def test_a_column_of_times_that_cannot_be_read_says_so(tmp_path):
+    recording = opened(tmp_path, "time,a\n2024-03-01 10:00 IST,1\n2024-03-01 10:01 IST,2\n")
+    assert "'2024-03-01 10:00 IST' is no time" in reasons(recording)["time"].reason
