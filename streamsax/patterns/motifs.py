@@ -25,19 +25,28 @@ def motifs(x: ArrayLike, window: int, k: int = 1) -> list[Motif]:
     """
     k = checked("k", COUNT, k)
     profile = Profile(x, window, block_windows=16)
-    for top in range(0, profile.count, profile.block):
-        profile.sweep(top, 0, profile.reach(top), both_ways=False)
-    best, taken = profile.best, np.zeros(profile.count, bool)
+    _pair_all(profile)
+    best, retried = profile.best, 0
     found: list[Motif] = []
     while len(found) < k and best.max() > -np.inf:
         start = first_highest(best)
-        row = np.where(taken, -np.inf, profile.correlations(start))
+        row = profile.correlations(start)
         if row.max() < best[start] - TIE:
             # Its neighbour belongs to an earlier motif, so it must compete again with its next best.
-            best[start] = row.max()
+            best[start], retried = row.max(), retried + 1
+            if retried > profile.count // profile.window:
+                # Those retries have cost about as much as starting over, and thousands more may wait.
+                _pair_all(profile)
+                retried = 0
             continue
         other = first_highest(row)
         found.append(Motif(min(start, other), max(start, other), profile.distance(start, other)))
-        for used in map(profile.overlapping, (start, other)):
-            best[used], taken[used] = -np.inf, True
+        for used in (start, other):
+            profile.leave_out(profile.overlapping(used))
     return found
+
+
+def _pair_all(profile: Profile) -> None:
+    profile.best[:] = -np.inf
+    for top in range(0, profile.count, profile.block):
+        profile.sweep(top, 0, profile.reach(top), both_ways=False)

@@ -81,6 +81,9 @@ class Profile:
         row[self.overlapping(start)] = -np.inf
         return row
 
+    def leave_out(self, windows: slice) -> None:
+        self.shaped[windows], self._scales[windows], self.best[windows] = False, np.nan, -np.inf
+
     def overlapping(self, start: int) -> slice:
         return slice(max(0, start - self.window + 1), start + self.window)
 

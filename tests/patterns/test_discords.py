@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from streamsax import StreamsaxError, discords, motifs
+from streamsax.patterns.profile import Profile
 from tests.patterns import naive
 from tests.support import shared
 
@@ -87,3 +88,11 @@ def test_planted_shapes_are_found_in_a_long_series():
 def test_mistakes_are_named(search, x, window, k, cause):
     with pytest.raises(StreamsaxError, match=cause):
         search(x, window, k)
+
+
+def test_further_motifs_do_not_retry_each_window_that_lost_its_neighbour(monkeypatch):
+    rows, correlations = [], Profile.correlations
+    monkeypatch.setattr(Profile, "correlations", lambda *given: rows.append(given) or correlations(*given))
+    x = np.random.default_rng(0).normal(size=2000).cumsum()
+    np.testing.assert_allclose(motifs(x, 100, 10), naive.motifs(x, 100, 10), atol=1e-8)
+    assert len(rows) < 150
