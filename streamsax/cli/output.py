@@ -25,11 +25,12 @@ _HELD_LETTERS = 2 << 20
 
 class Output(ABC):
     def __init__(self, file: IO[bytes], several: bool, means: bool) -> None:
-        """``several`` says that there may be more than one stream."""
+        """``several`` says that there may be more than one stream. A pipe can bring a second unannounced."""
         self._file, self._several, self._means = file, several, means
         self._streams: dict[str, Stream] = {}
 
     def open(self, name: str, stream: "Stream") -> None:
+        self._several |= bool(self._streams)
         self._streams[name] = stream
 
     @abstractmethod
@@ -127,7 +128,9 @@ class Table(Output):
         self._markers: dict[str, dict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
 
     def open(self, name: str, stream: "Stream") -> None:
-        if not self._streams:
+        needs_header = not (self._streams and self._several)
+        super().open(name, stream)
+        if needs_header:
             channels = [
                 f"{channel}_" if channel in ("seq", "time", "markers") else channel
                 for channel in stream.settings.channels
@@ -138,7 +141,6 @@ class Table(Output):
                 else ["seq", "time", *channels]
             )
             self._file.write(b",".join(map(_cell, [*header, "markers"])) + b"\n")
-        super().open(name, stream)
 
     def write(self, name: str, events: list[Event], times: Floats | None) -> None:
         stream, markers = self._streams[name], self._markers[name]

@@ -287,3 +287,11 @@ def test_patient_fields_reach_no_subscriber(command, server, name, tmp_path):
         seen = json.dumps([subscription.get(60), subscription.get(60)]) + server.get("/streams")[1]
     assert "Cz" in seen
     assert "Someone" not in seen and "X17" not in seen
+
+
+def test_a_field_that_a_pipe_brings_late_is_not_printed_as_another():
+    with piped("encode", "-", "--segment", "1", "--format", "csv") as (send, receive):
+        send('{"a": 1}\n')
+        assert receive() + receive() == "seq,time,a,markers\n0,,4,\n"
+        send('{"b": 1}\n')
+        assert receive() + receive() == "stream,seq,time,channel,symbol,markers\nb,0,,b,4,\n"
