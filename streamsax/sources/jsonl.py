@@ -10,6 +10,7 @@ from streamsax.core.checks import MAX_CHANNEL_NAME, MAX_CHANNELS
 from streamsax.core.errors import InputError
 from streamsax.sources.cells import WORDS, Numerals, as_text
 from streamsax.sources.choices import Choices
+from streamsax.sources.dialect import is_value
 from streamsax.sources.payloads import flatten, load_json
 from streamsax.sources.table import Batch, Column, Notes, Table, Want, tidy
 from streamsax.sources.text import Text
@@ -68,6 +69,8 @@ def _document(text: Text) -> list[Any] | None:
             )
     value = load_json(bytes(data))
     if isinstance(value, dict):
+        if rows := _indexed_rows(value):
+            return rows
         lists = [item for item in value.values() if isinstance(item, list) and len(item) > 1]
         if (
             len(lists) == len(value) > 0
@@ -77,6 +80,16 @@ def _document(text: Text) -> list[Any] | None:
             return [dict(zip(value, row, strict=True)) for row in zip(*lists, strict=True)]
         value = max((item for item in lists if isinstance(item[0], dict | list)), key=len, default=[value])
     return [row if isinstance(row, dict | list) else [row] for row in value] or [{}]
+
+
+def _indexed_rows(value: Row) -> list[Row]:
+    """Rows under their numbers or times, or columns of those, as pandas writes by default."""
+    if not value or not all(isinstance(item, dict) for item in value.values()):
+        return []
+    inner = next(iter(value.values()))
+    if inner and all(map(is_value, inner)) and len(inner) >= len(value) * all(map(is_value, value)):
+        value = {index: {name: column.get(index) for name, column in value.items()} for index in inner}
+    return [{"Unnamed: 0": index, **row} for index, row in value.items()] if all(map(is_value, value)) else []
 
 
 def _rows(data: bytes, first: int, notes: Notes) -> Iterator[Row]:

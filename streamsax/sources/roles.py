@@ -89,7 +89,7 @@ _COMPILED = [
 
 # These are counters only if their values count.
 MAYBE_COUNTER = re.compile(
-    r"n|i|k|no|nr|num|number|count|cnt|samples?|frame|packet|pkt|tick|step|scan|level 0|"
+    r"n|i|k|no|nr|num|number|count|cnt|samples?|frame|packet|pkt|tick|step|scan|level 0|unnamed \d+|"
 )
 # In a long log, this column holds the readings, though some of them are words.
 VALUE = re.compile(r"value|val|state|reading|payload")
