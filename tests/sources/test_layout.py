@@ -343,3 +343,7 @@ def test_minutes_and_seconds_are_not_taken_for_hours_and_minutes(tmp_path):
 def test_a_column_of_times_that_cannot_be_read_says_so(tmp_path):
     recording = opened(tmp_path, "time,a\n2024-03-01 10:00 IST,1\n2024-03-01 10:01 IST,2\n")
     assert "'2024-03-01 10:00 IST' is no time" in reasons(recording)["time"].reason
+
+
+def test_a_nameless_row_number_is_left_out_wherever_it_stands(tmp_path):
+    assert opened(tmp_path, table(["a", "b", ""], zip(*noise(2), K, strict=True))).channels == ["a", "b"]

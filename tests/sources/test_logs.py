@@ -142,3 +142,16 @@ def test_words_among_the_numbers_of_json_lines_are_counted(tmp_path):
     assert np.isnan(recording.array()).sum() == 2
     note = reasons(recording)["words among the numbers, taken as missing"]
     assert (note.count, note.reason) == (2, "the first is 'ERR' in field 'a'")
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        {"a": {"1700000000000": 1, "1700000001000": 3}, "b": {"1700000000000": 2, "1700000001000": 4}},
+        {"2023-11-14T22:13:20": {"a": 1, "b": 2}, "2023-11-14T22:13:21": {"a": 3, "b": 4}},
+    ],
+)
+def test_json_that_pandas_indexed_is_a_table_and_not_one_wide_frame(tmp_path, saved):
+    recording = opened(tmp_path, json.dumps(saved))
+    assert (recording.channels, recording.array().tolist()) == (["a", "b"], [[1, 2], [3, 4]])
+    assert recording.times().tolist() == [EPOCH, EPOCH + 1]
