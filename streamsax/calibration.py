@@ -14,6 +14,7 @@ import numpy as np
 from streamsax.core.alphabet import normal_cuts
 from streamsax.core.checks import Seconds
 from streamsax.core.errors import InputError, SettingError, StateError
+from streamsax.core.events import Event, Symbols
 from streamsax.core.settings import DECLARED, Settings, as_text, check_each, check_setting, same
 
 if TYPE_CHECKING:
@@ -137,15 +138,21 @@ def calibrate(baseline: Any, **settings: Any) -> Calibration:
         raise SettingError("a calibration fits the cuts: cuts must be quantile or gaussian")
     source, pieces = single_stream(baseline)
     stream = Stream(**source.keywords(given), memory=None)
-    play(pieces, lambda _: stream)
-    return _fitted(stream)
+    segments = 0
+
+    def count(_: object, events: list[Event]) -> None:
+        nonlocal segments  # seq would count the gaps too.
+        segments += sum(len(event.symbols) for event in events if isinstance(event, Symbols))
+
+    play(pieces, lambda _: stream, count)
+    return _fitted(stream, segments)
 
 
-def _fitted(stream: "Stream") -> Calibration:
+def _fitted(stream: "Stream", segments: int) -> Calibration:
     settings, symbolizer = stream.settings, stream.symbolizer
-    if stream.seq < settings.alphabet:
+    if segments < settings.alphabet:
         raise InputError(
-            f"the baseline is too short: {stream.seq} segments cannot place {settings.alphabet} symbols"
+            f"the baseline is too short: {segments} segments cannot place {settings.alphabet} symbols"
         )
     if settings.cuts == "gaussian":
         cuts = symbolizer.mean[:, None] + symbolizer.std[:, None] * normal_cuts(settings.alphabet)
@@ -156,7 +163,7 @@ def _fitted(stream: "Stream") -> Calibration:
             f"the baseline has no readings of {_listed(silent)}: choose the others with --columns"
         )
     held = {name: getattr(settings, name) for name in HELD}
-    return Calibration(Settings.of({**held, "channels": settings.channels, "cuts": cuts}), stream.seq)
+    return Calibration(Settings.of({**held, "channels": settings.channels, "cuts": cuts}), segments)
 
 
 def _electrode(name: str) -> str:

@@ -115,3 +115,9 @@ def test_from_the_command_line_to_encode_and_the_service(tmp_path, capfd, server
     assert published(server, name, encoded) == encoded
     assert main(["encode", later, "--calibration", saved, "--rate", "256"]) == 1
     assert main(["calibrate", baseline, "-o", baseline]) == 1
+
+
+def test_gaps_do_not_make_a_short_baseline_long_enough(tmp_path):
+    (tmp_path / "rest.csv").write_text("time,a\n2024-03-01 00:00,1\n2024-03-01 10:00,2\n")
+    with pytest.raises(StreamsaxError, match="too short: 2 segments"):
+        calibrate(tmp_path / "rest.csv", segment="60s")
