@@ -34,12 +34,12 @@ def motifs(x: ArrayLike, window: int, k: int = 1) -> list[Motif]:
         if row.max() < best[start] - TIE:
             # Its neighbour belongs to an earlier motif, so it must compete again with its next best.
             best[start], retried = row.max(), retried + 1
-            if retried > profile.count // profile.window:
+            if retried == 1 + profile.count // profile.window:
                 # Those retries have cost about as much as starting over, and thousands more may wait.
+                # Only once for a motif, as it would undo for ever the retries that rounding causes.
                 _pair_all(profile)
-                retried = 0
             continue
-        other = first_highest(row)
+        other, retried = first_highest(row), 0
         found.append(Motif(min(start, other), max(start, other), profile.distance(start, other)))
         for used in (start, other):
             profile.leave_out(profile.overlapping(used))

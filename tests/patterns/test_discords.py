@@ -96,3 +96,9 @@ def test_further_motifs_do_not_retry_each_window_that_lost_its_neighbour(monkeyp
     x = np.random.default_rng(0).normal(size=2000).cumsum()
     np.testing.assert_allclose(motifs(x, 100, 10), naive.motifs(x, 100, 10), atol=1e-8)
     assert len(rows) < 150
+
+
+def test_the_search_for_motifs_ends_where_rounding_causes_retries():
+    x = np.random.default_rng(0).normal(size=60)
+    x[30:] += 1e9
+    assert [motif.distance for motif in motifs(x, 2, 3)] == [0, 0, 0]
