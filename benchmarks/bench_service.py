@@ -1,9 +1,7 @@
 """A durable `streamsax serve` under a paced load on loopback, by the server's CPU time. A headset is 14
 channels at 128 Hz, with a subscriber of its own. The obvious build is default websockets, one JSON frame a
-message and river estimators, and stores nothing. Default clients, browsers among them, agree on compression
-with it; it is also measured with clients that ask for none, which suits it better. Latency runs from when a
-segment's last frame was due to be sent until its symbols are read. The 1,000 headsets ask for acks, and run
-long enough to be saved."""
+message and river estimators, and stores nothing. Latency runs from when a segment's last frame was due to be
+sent until its symbols are read. The 1,000 headsets ask for acks, and run long enough to be saved."""
 
 import json
 import time
@@ -21,11 +19,11 @@ BINARY = "channels=14&rate=128&dtype=float32&ack=1&producer=p&offset=0"
 UNIT = "frames a CPU-second"
 
 
-def fleet(count, query, payloads, interval, seconds, a_symbol=1, obvious=False, deflate=False):
+def fleet(count, query, payloads, interval, seconds, a_symbol=1, obvious=False):
     publish = [f"/publish/{index}?{query}" for index in range(count)]
     subscribe = [(f"/subscribe/{index}", index) for index in range(count)]
     with server(obvious) as (port, process):
-        return drive(port, process, publish, subscribe, payloads, interval, seconds, a_symbol, deflate)
+        return drive(port, process, publish, subscribe, payloads, interval, seconds, a_symbol)
 
 
 def quality(outcome):
@@ -37,19 +35,20 @@ def quality(outcome):
 
 
 def headsets():
-    rivals = {}
-    for name, deflate in (("obvious build", True), ("obvious build, no compression", False)):
-        theirs = fleet(50, "rate=128", AS_JSON, 1 / 128, 12, 8, obvious=True, deflate=deflate)
-        rivals[name] = theirs.sent / theirs.cpu_seconds
-    few = fleet(50, "rate=128", AS_JSON, 1 / 128, 12, 8, deflate=True)
-    for rival in rivals.items():
-        yield Row("50 headsets, a JSON frame a message", UNIT, few.sent / few.cpu_seconds, *rival)
-    many = fleet(1000, BINARY, AS_SEGMENTS, 1 / 16, 60, deflate=True)
-    for rival in rivals.items():
-        yield Row(
-            "1,000 headsets, a binary segment a message", UNIT, 8 * many.sent / many.cpu_seconds, *rival
-        )
-    yield from quality(many)
+    theirs, ours = (fleet(50, "rate=128", AS_JSON, 1 / 128, 12, 8, obvious) for obvious in (True, False))
+    obvious = theirs.sent / theirs.cpu_seconds
+    yield Row(
+        "50 headsets, a JSON frame a message", UNIT, ours.sent / ours.cpu_seconds, "obvious build", obvious
+    )
+    ours = fleet(1000, BINARY, AS_SEGMENTS, 1 / 16, 60)
+    yield Row(
+        "1,000 headsets, a binary segment a message",
+        UNIT,
+        8 * ours.sent / ours.cpu_seconds,
+        "obvious build",
+        obvious,
+    )
+    yield from quality(ours)
 
 
 def fan_out():

@@ -13,7 +13,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import psutil
-from websockets.extensions.permessage_deflate import PerMessageDeflate
 from websockets.frames import Frame, Opcode
 
 MARK = b'"symbols":'
@@ -32,23 +31,21 @@ def server(obvious=False, options=()):
                 process.kill()
 
 
-def connect(port, path, deflate=False):
-    """Returns the socket, and whether the server agreed to compress."""
+def connect(port, path):
     peer = socket.create_connection(("127.0.0.1", port))
     peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     headers = "Host: localhost\r\nUpgrade: websocket\r\nConnection: Upgrade\r\nSec-WebSocket-Version: 13\r\n"
-    headers += "Sec-WebSocket-Extensions: permessage-deflate; client_max_window_bits\r\n" * deflate
     peer.sendall(f"GET {path} HTTP/1.1\r\n{headers}Sec-WebSocket-Key: {'A' * 22}==\r\n\r\n".encode())
     answer = peer.recv(1 << 16)
     assert answer.startswith(b"HTTP/1.1 101"), answer
-    return peer, b"permessage-deflate" in answer
+    return peer
 
 
-def masked(payload, compressed=False):
-    """Each message is compressed by itself, so that any order of them is valid."""
+def masked(payload):
     text = isinstance(payload, str)
-    frame = Frame(Opcode.TEXT if text else Opcode.BINARY, payload.encode() if text else payload)
-    return frame.serialize(mask=True, extensions=[PerMessageDeflate(True, True, 12, 12)] * compressed)
+    return Frame(Opcode.TEXT if text else Opcode.BINARY, payload.encode() if text else payload).serialize(
+        mask=True
+    )
 
 
 @dataclass
@@ -62,20 +59,18 @@ class Outcome:
     memory: int
 
 
-def drive(port, process, publish, subscribe, payloads, interval, seconds, a_symbol=1, deflate=False):
+def drive(port, process, publish, subscribe, payloads, interval, seconds, a_symbol=1):
     """Each producer sends a payload every ``interval``, evenly out of step, and each ``a_symbol``-th one ends
-    a segment. ``subscribe`` pairs each subscriber's path with the index of the producer that it follows.
-    With ``deflate``, producers offer compression. Subscribers never do, which spares the obvious build."""
+    a segment. ``subscribe`` pairs each subscriber's path with the index of the producer that it follows."""
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     with ExitStack() as stack, select.epoll() as poll:
-        opened = [connect(port, path, deflate) for path in publish]
-        producers, compressed = [stack.enter_context(peer) for peer, _ in opened], opened[0][1]
+        producers = [stack.enter_context(connect(port, path)) for path in publish]
         readers = {}
         for path, producer in subscribe:
-            peer = stack.enter_context(connect(port, path)[0])
+            peer = stack.enter_context(connect(port, path))
             readers[peer.fileno()] = [peer, producer, 0, b""]
             poll.register(peer, select.EPOLLIN)
-        messages, count = [masked(payload, compressed) for payload in payloads], len(producers)
+        messages, count = [masked(payload) for payload in payloads], len(producers)
         rounds = int(seconds / interval) // a_symbol * a_symbol
         step, wanted, latencies, sent = interval / count, rounds // a_symbol * len(readers), [], 0
         cpu, began = sum(process.cpu_times()[:2]), time.perf_counter()

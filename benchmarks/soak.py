@@ -48,8 +48,7 @@ async def subscribers(url):
 async def stallers(port):
     while True:
         path = chance.choice(["/subscribe/*?from=0&means=1", "/subscribe/s/1*", "/publish/junk"])
-        peer, _ = await asyncio.to_thread(connect, port, path)
-        with peer:
+        with await asyncio.to_thread(connect, port, path) as peer:
             peer.sendall(chance.choice([b"", b"\x81\x83\0\0\0\0bad" * 100, b"\x82\xfe\xff\xff\0\0\0\0half"]))
             await asyncio.sleep(chance.choice([1, 10, 60, 400]))
 
