@@ -50,7 +50,8 @@ def _window_moments(sums: Floats, frames: Floats, filled: int, window: int) -> F
     """``(windows finished, channels, 2)`` means and stds. ``sums`` are those of the open window."""
     moments = np.empty(((filled + len(frames)) // window, len(sums), 2))
     for channel in range(len(sums)):
-        origin, weight, total, squares = sums[channel]
+        own = sums[channel]
+        origin, weight, total, squares = own[0], own[1], own[2], own[3]
         left, done = window - filled, 0
         for sample in frames[:, channel]:
             if abs(sample) < np.inf:
@@ -62,9 +63,11 @@ def _window_moments(sums: Floats, frames: Floats, filled: int, window: int) -> F
                 )
             left -= 1
             if not left:
-                moments[done, channel] = mean_and_std(from_sums(origin, weight, total, squares))
+                found = mean_and_std(from_sums(origin, weight, total, squares))
+                moments[done, channel, 0], moments[done, channel, 1] = found
                 weight, total, squares, left, done = 0.0, 0.0, 0.0, window, done + 1
-        sums[channel] = origin, weight, total, squares
+        # One by one, since assigning a row takes seconds to compile.
+        own[0], own[1], own[2], own[3] = origin, weight, total, squares
     return moments
 
 
