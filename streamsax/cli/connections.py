@@ -5,13 +5,13 @@ import secrets
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from typing import Any
 
 from streamsax import client
 from streamsax.cli.reading import naming
 from streamsax.client.link import wait_for
 from streamsax.client.producer import Publisher
+from streamsax.service.descriptors import allow_open_files
 from streamsax.sources.pacing import on_arrival
 from streamsax.sources.pieces import Description, Frames, Piece, Silence, gathered
 
@@ -97,12 +97,5 @@ def _allowed(most: int) -> int:
     """As many of these as the system's limit on open files leaves room for."""
     if sys.platform == "win32":
         return min(most, 400)
-    import resource
-
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     spare = 64 + _AT_ONCE
-    wanted = most + spare if hard == resource.RLIM_INFINITY else min(most + spare, hard)
-    with suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
-        soft = max(soft, wanted)
-    return max(1, min(most, soft - spare))
+    return max(1, allow_open_files(most + spare) - spare)

@@ -69,20 +69,25 @@ def _cuts_of(cuts: Floats, levels: Floats, channel: int) -> Floats:
     return cuts[channel * row : (channel + 1) * row]
 
 
+def aligned_zeros(size: int) -> Bytes:
+    """Bytes that start on a cache line."""
+    room = np.zeros(size + _LINE, np.uint8)
+    return room[-room.ctypes.data % _LINE :][:size]
+
+
 class Estimators:
     """The buffer, and numpy's views of it."""
 
-    __slots__ = ("_alphabet", "_count", "buffer")
+    __slots__ = ("_count", "buffer")
 
     def __init__(self, settings: Settings) -> None:
         count, alphabet = len(settings.channels), settings.alphabet
         row = -(-(alphabet - 1) // WIDTH) * WIDTH
         size = _CHANNELS_AT + count * _CHANNEL_BYTES + -(-count // WIDTH) * _TALLY_BYTES
         size += (count * row + alphabet - 1) * 8
-        room = np.zeros(size + _LINE, np.uint8)
-        self.buffer: Bytes = room[-room.ctypes.data % _LINE :][:size]
+        self.buffer = aligned_zeros(size)
         self.buffer[:_PLAN_BYTES].view(PLAN)[0] = _plan_for(settings)
-        self._count, self._alphabet = count, alphabet
+        self._count = count
         _, channels, _, cuts, levels = self._parts()
         levels[:] = (
             normal_cuts(alphabet) if settings.cuts == "gaussian" else np.arange(1, alphabet) / alphabet
@@ -99,10 +104,9 @@ class Estimators:
 
     @property
     def cuts(self) -> Floats:
-        used = self._alphabet - 1
-        shape = self._count, -(-used // WIDTH) * WIDTH
-        at = len(self.buffer) - (shape[0] * shape[1] + used) * 8
-        return self.buffer[at : -used * 8].view(np.float64).reshape(shape)[:, :used]
+        cuts, levels = self._parts()[3:]
+        rows: Floats = cuts.reshape(self._count, -1)
+        return rows[:, : len(levels)]
 
     @property
     def plan(self) -> Any:

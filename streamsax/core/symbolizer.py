@@ -69,7 +69,7 @@ class Symbolizer:
         self.filled = 0
         """Frames in the open segment."""
         self.warming_left = 0
-        """As of the last `fill`."""
+        """As of the last kernel that finished segments."""
         self._width = len(settings.channels)
         self._estimators = Estimators(settings)
         self.buffer = self._estimators.buffer

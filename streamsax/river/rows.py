@@ -7,7 +7,7 @@ from numba import boolean, int64, types
 
 from streamsax.core.alphabet import MISSING
 from streamsax.core.arrays import Bytes, Floats
-from streamsax.core.estimators import parts, symbolize
+from streamsax.core.estimators import aligned_zeros, parts, symbolize
 from streamsax.core.jit import array_of, helper, inline, kernel
 from streamsax.core.segments import tally_tile
 from streamsax.core.settings import Settings
@@ -74,8 +74,7 @@ class Rows:
 
 
 def _aligned(count: int, width: int) -> Bytes:
-    room = np.zeros(count * width + _LINE, np.uint8)
-    return room[-room.ctypes.data % _LINE :][: count * width].reshape(count, width)
+    return aligned_zeros(count * width).reshape(count, width)
 
 
 @inline

@@ -5,7 +5,6 @@ import errno
 import gc
 import signal
 import ssl
-import sys
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -22,6 +21,7 @@ from streamsax.protocol.requests import Publishing, Subscribing, split_target
 from streamsax.service import limits, routes
 from streamsax.service.access import SUBPROTOCOL, Access, Refusal, offered_subprotocols
 from streamsax.service.connection import Connection, Peer
+from streamsax.service.descriptors import allow_open_files
 from streamsax.service.hub import Hub
 from streamsax.service.logs import limited_log
 from streamsax.service.manager import Manager
@@ -33,6 +33,7 @@ from streamsax.stream import Stream
 # A wake-up and a commit each cost more than a message does, so a busy server gathers messages into ticks.
 LATENCY_SECONDS = 0.03
 _SECONDS_A_PRODUCER = 0.0006
+_SPARE_FILES = 128
 _SWEEP_SECONDS = 0.25
 _SWEEPS_A_PING = int(limits.PING_SECONDS / _SWEEP_SECONDS)
 
@@ -62,7 +63,7 @@ class Service:
         self._queued: list[Connection] = []
         self._is_secure = self.has_failed = self._is_tick_due = False
         self._ticked_at = self._rush_until = 0.0
-        self._most_connections = _allow_connections()
+        self._most_connections = allow_open_files(limits.MAX_CONNECTIONS + _SPARE_FILES) - _SPARE_FILES
         hub.listeners += [self.subscribers, self.producers]
         hub.totals.update(frames=0, refusals=0, dropped_connections=0)
         hub.on_work = self._call_tick
@@ -108,7 +109,7 @@ class Service:
 
     def stop_on_signals(self) -> None:
         for number in (signal.SIGINT, signal.SIGTERM):
-            with suppress(NotImplementedError):
+            with suppress(NotImplementedError):  # Windows' event loops take no signal handlers.
                 self._loop.add_signal_handler(number, self.stop)
 
     def fail(self, error: StoreError) -> None:
@@ -249,21 +250,6 @@ class Service:
         elif route == "manage":
             peer = Manager(connection)
         return connection.respond(response, peer)
-
-
-def _allow_connections() -> int:
-    """Raise the limit on open files, which is often 1,024. Returns how many connections there is room for."""
-    if sys.platform == "win32":
-        return limits.MAX_CONNECTIONS
-    import resource
-
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = limits.MAX_CONNECTIONS + 128
-    with suppress(ValueError, OSError):
-        resource.setrlimit(
-            resource.RLIMIT_NOFILE, (max(soft, wanted if hard < 0 else min(wanted, hard)), hard)
-        )
-    return min(wanted, resource.getrlimit(resource.RLIMIT_NOFILE)[0]) - 128
 
 
 def compile_kernels(only: Settings | None = None) -> None:

@@ -187,11 +187,9 @@ class Stream:
     def __repr__(self) -> str:
         return f"Stream({', '.join(f'{name}={value!r}' for name, value in self.settings.changed().items())})"
 
-    def _symbols(
-        self, seq: int, start: int, time: float | None, symbols: Bytes, means: Floats, warming_left: int
-    ) -> Symbols:
+    def _symbols(self, seq: int, start: int, time: float | None, symbols: Bytes, means: Floats) -> Symbols:
         """The event for the newest rows."""
-        rows = len(symbols)
+        rows, warming_left = len(symbols), self.symbolizer.warming_left
         warming = rows if warming_left >= 0 else max(rows + warming_left, 0)
         return Symbols(seq, start, time, symbols, means, warming, self._flatness.take())
 

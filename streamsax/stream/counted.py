@@ -62,14 +62,11 @@ class CountedStream(Stream):
             return []
         events: list[Event] = []
         if filled := self.symbolizer.filled:
-            seq, symbols, means = self.seq, np.empty((1, self._width), BYTE), np.empty((1, self._width))
+            seq, (symbols, means) = self.seq, self._new_rows(1)
             # Missing frames add nothing, so one of them can stand for all that the segment lacks.
             self.symbolizer.filled = self._segment - 1
             self._symbolize(self._missing_frames(1).copy(), NOTHING, symbols, means, events)
-            warming_left = self.symbolizer.warming_left
-            events.append(
-                self._symbols(seq, self.frames - filled, self._open_time, symbols, means, warming_left)
-            )
+            events.append(self._symbols(seq, self.frames - filled, self._open_time, symbols, means))
         self._conditioner.restart()
         self._last_stated, self._open_time, self._broken_at = -math.inf, None, self.frames
         return events + self._gap(0, reason)
@@ -79,7 +76,7 @@ class CountedStream(Stream):
         symbolizer, count, seq, first = self.symbolizer, len(frames), self.seq, self.frames
         filled = symbolizer.filled
         rows = (filled + count) // self._segment
-        symbols, means = np.empty((rows, self._width), BYTE), np.empty((rows, self._width))
+        symbols, means = self._new_rows(rows)
         events: list[Event] = []
         found: list[Event] = []
         for raw in pieces(frames):
@@ -98,9 +95,7 @@ class CountedStream(Stream):
         if count and (not filled or self._open_time is None):
             self._open_time = time_of(-filled, times, rate)
         if rows:
-            events.append(
-                self._symbols(seq, first - filled, self._open_time, symbols, means, symbolizer.warming_left)
-            )
+            events.append(self._symbols(seq, first - filled, self._open_time, symbols, means))
             self._open_time = time_of(count - symbolizer.filled, times, rate) if symbolizer.filled else None
         return events + found if found else events
 
@@ -135,6 +130,9 @@ class CountedStream(Stream):
     def _place_marker(self, time: float | None, back: int) -> Place:
         filled = self.symbolizer.filled
         return self._locate(self.seq, 0, self.frames - filled, filled, self._open_time, -back)
+
+    def _new_rows(self, rows: int) -> tuple[Bytes, Floats]:
+        return np.empty((rows, self._width), BYTE), np.empty((rows, self._width))
 
     def _missing_frames(self, count: int) -> Floats:
         return np.broadcast_to(np.nan, (count, self._width))

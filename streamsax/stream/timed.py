@@ -131,12 +131,12 @@ class TimedStream(Stream):
         gain = self._conditioner.gain if self._conditioner.stages else 0.0
         while True:
             seq, most = self.seq, 0 if self._unaged else self._steady
-            taken, silent, start, began, symbols, means, warming_left = self._segments.close(
+            taken, silent, start, began, symbols, means, self.symbolizer.warming_left = self._segments.close(
                 self.symbolizer.buffer, times, clean, raw, gain, until, most
             )
             if len(symbols):
                 self._passed(len(symbols), events)
-                events.append(self._symbols(seq, start, began, symbols, means, warming_left))
+                events.append(self._symbols(seq, start, began, symbols, means))
                 if self._steps:
                     events += self._run_steps(means, symbols, means, partial(self._locate, seq, began))
             if not silent:
